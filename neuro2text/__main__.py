@@ -1,0 +1,4 @@
+from neuro2text.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,34 @@
+"""The `neuro2text` command. Each module adds its commands, and imports heavy libraries only when one runs."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TypeAlias
+
+from neuro2text.errors import InputError
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+COMMAND_MODULES = [
+    "lm",
+]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="neuro2text", description="Brain signals to text.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMAND_MODULES:
+        import_module(f"{__name__}.{name}").register(commands)
+    options = parser.parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("neuro2text").setLevel(logging.INFO)
+    try:
+        options.run(options)
+    except (InputError, OSError) as error:
+        print("neuro2text: error:", *str(error).split("\n"), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""The trial record, its store, the readers of public releases, and the simulator."""

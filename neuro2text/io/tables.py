@@ -1,0 +1,69 @@
+"""Tables as spreadsheets and people save them, and JSON lines."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from neuro2text.errors import InputError, reading
+from neuro2text.io.output import output_file
+from neuro2text.io.text_files import read_text
+
+SEPARATORS = "\t,;|"
+MOST_TITLE_LINES = 30
+
+
+def column_name(cell: str) -> str:
+    return "_".join(cell.lower().replace("-", " ").split())
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
+    """Rows by `column_name`. The header is the first line that holds every required column."""
+    lines = read_text(path).split("\n")
+    with reading(path, "a table"):
+        start, separator, header = _find_header(path, lines, required)
+        body = lines[start + 1 :]
+        try:
+            records = list(_split("\n".join(body), separator, strict=True))
+        except csv.Error:  # quotes that belong to the text, as scripts write them
+            records = [line.split(separator) for line in body]
+    rows = []
+    for number, record in enumerate(records, start + 2):
+        cells = [cell.strip() for cell in record]
+        if not any(cells) or [column_name(cell) for cell in cells] == header:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(f"{path}, line {number}: more cells than columns; quote cells that hold {separator!r}")
+        rows.append(dict(zip(header, cells + [""] * len(header), strict=False)))
+    return rows
+
+
+def _split(text: str, separator: str, strict: bool = False) -> Iterable[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:MOST_TITLE_LINES]):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            header = [column_name(cell) for record in _split(line, separator) for cell in record]
+            if set(required) <= set(header):
+                if repeated := [name for name in header if name and header.count(name) > 1]:
+                    raise InputError(f"{path}: two columns are named {repeated[0]!r}")
+                return index, separator, header
+    raise InputError(f"{path}: found no header line with the columns {', '.join(required)}")
+
+
+def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            with reading(f"{path}, line {number}", "a JSON object"):
+                rows.append({column_name(key): value for key, value in json.loads(line).items()})
+    return rows
+
+
+def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    with output_file(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

@@ -1,0 +1,1 @@
+"""Tokens, normalisation and pronunciations."""

@@ -1,0 +1,81 @@
+"""The one text normaliser, for transcripts, language-model text and scoring."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Literal, get_args
+
+Rule = Literal["english", "any-language", "t12", "t15"]
+RULES: tuple[Rule, ...] = get_args(Rule)
+
+_APOSTROPHES = "\u2018\u2019\u02bc\u00b4`"
+_NUMBER = re.compile(r"\$?[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?(?:%|(?:st|nd|rd|th|'?s)\b)?")
+_QUOTE = re.compile(r"'(?:(?![^ \n'])|(?<![^ \n']'))")  # an apostrophe at either end of a word
+_MOST_SPOKEN_DIGITS = 12  # longer runs are read digit by digit
+
+
+class _WordCharacters(dict[int, str]):
+    """A `str.translate` table that keeps letters, marks and digits, and turns the rest into spaces."""
+
+    def __init__(self, fold_accents: bool) -> None:
+        super().__init__({ord("'"): "'", ord("\n"): "\n"})
+        self.fold_accents = fold_accents
+
+    def __missing__(self, code: int) -> str:
+        character, category = chr(code), unicodedata.category(chr(code))
+        base = unicodedata.normalize("NFD", character)[0]
+        if category[0] in "LMN":
+            self[code] = base if self.fold_accents and base.isascii() else character
+        else:
+            self[code] = "" if category == "Cf" else " "
+        return self[code]
+
+
+_TABLES = {"english": _WordCharacters(fold_accents=True), "any-language": _WordCharacters(fold_accents=False)}
+
+
+@cache
+def _spell(number: str) -> str:
+    from num2words import num2words
+
+    digits = number.strip("$%stndrh'")
+    value = digits.replace(",", "")
+    if len(value) > _MOST_SPOKEN_DIGITS or (value.isdigit() and value[0] == "0"):
+        words = " ".join(num2words(digit) for digit in value if digit != ".")
+    elif number.endswith(("st", "nd", "rd", "th")) and value.isdigit():
+        words = num2words(value, to="ordinal")
+    elif len(digits) == 4 and digits.isdigit() and 1100 <= int(digits) < 2100 and number[0] != "$":
+        words = num2words(int(value), to="year")
+    else:
+        words = num2words(value).replace(" and ", " ")
+    if number.endswith("s"):
+        words = words[:-1] + "ies" if words.endswith("y") else words + "s"
+    if number[0] == "$":
+        words += " dollar" if value == "1" else " dollars"
+    return f" {words} percent " if number.endswith("%") else f" {words} "
+
+
+def normalise_lines(text: str, rule: Rule = "english") -> str:
+    """Normalises many lines at once. Line ends stay; words are separated by one space or more."""
+    if rule in ("t12", "t15"):
+        text = re.sub(r"[^a-zA-Z' \n-]", "", text).lower()
+        if rule == "t12":
+            return text.replace("--", "")
+        return text.replace("- ", " ").replace("--", "").replace(" '", "'")
+    for apostrophe in _APOSTROPHES:
+        text = text.replace(apostrophe, "'")
+    # Line by line, because one non-ASCII character takes a whole string off Python's fast paths.
+    text = "\n".join([unicodedata.normalize("NFKC", line).lower() for line in text.split("\n")])
+    if rule == "english":
+        text = _NUMBER.sub(lambda match: _spell(match[0]), text).replace("&", " and ")
+    table = _TABLES[rule]
+    return _QUOTE.sub("", "\n".join([line.translate(table) for line in text.split("\n")]))
+
+
+def normalise(text: str, rule: Rule = "english") -> str:
+    """Lower-case words with single spaces between them.
+
+    `english` spells out numbers, splits at hyphens and drops Latin accents. `any-language` keeps accents and digits.
+    `t12` and `t15` are the competitions' own scoring rules.
+    """
+    return " ".join(normalise_lines(text, rule).split())

@@ -1,0 +1,45 @@
+"""Words and sentences to phonemes."""
+
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from neuro2text.text.lexicon import Lexicon, Pronunciation, english_lexicon
+from neuro2text.text.normalise import normalise
+from neuro2text.text.tokens import SIL
+
+if TYPE_CHECKING:
+    from neuro2text.text.guess import Guesser
+
+
+class Pronouncer:
+    """Looks words up in a lexicon, and guesses the others from the spellings that it holds."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self._guessed: Lexicon = {}
+
+    @cached_property
+    def _guesser(self) -> "Guesser":
+        from neuro2text.text.guess import Guesser
+
+        return Guesser(self.lexicon)
+
+    def pronounce(self, words: Iterable[str]) -> Lexicon:
+        """Each word's pronunciations; none for a word in letters that the lexicon never uses."""
+        words = list(words)
+        if unknown := sorted({word for word in words if word not in self.lexicon and word not in self._guessed}):
+            guesses = self._guesser.guess(unknown)
+            self._guessed |= {word: [guess] if guess else [] for word, guess in zip(unknown, guesses, strict=True)}
+        return {word: self.lexicon.get(word) or self._guessed[word] for word in words}
+
+    def phonemes(self, sentence: str) -> Pronunciation:
+        """Training labels as the labs make them: each word's first pronunciation, then SIL."""
+        words = normalise(sentence).split()
+        found = self.pronounce(words)
+        return tuple(token for word in words if found[word] for token in (*found[word][0], SIL))
+
+
+@cache
+def english() -> Pronouncer:
+    return Pronouncer(english_lexicon())
