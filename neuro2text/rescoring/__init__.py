@@ -1,0 +1,1 @@
+"""Scoring candidate sentences with a Hugging Face causal language model."""

@@ -1,0 +1,87 @@
+"""Loads a causal language model without running its code or unpickling its files."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers.activations import GELUTanh, NewGELUActivation
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
+from transformers.utils import logging as transformers_logging
+
+from neuro2text.errors import InputError, reading
+from neuro2text.io.output import MANIFEST, check_folder
+
+KIND, VERSION = "rescorer", 1  # of the folders that fine-tuning writes
+WHAT = "a causal language model with safetensors weights"
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Keeps load reports, retries and progress bars for short steps off the terminal."""
+    loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    hook = transformers_logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"delay": 5}))
+    try:
+        yield
+    finally:
+        transformers_logging.set_tqdm_hook(hook)
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+def load_language_model(name: str, half: bool = False) -> tuple[PreTrainedModel, Any]:
+    """The model, on the CPU and in evaluation mode, and its tokenizer."""
+    # Otherwise a repository of pickled weights makes transformers ask the hub to convert it.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    with quiet_libraries(), reading(name, WHAT):
+        config = _load_config(name)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if tokenizer.eos_token_id is None or not tokenizer("it", add_special_tokens=False)["input_ids"]:
+            raise InputError(f"{name}: its tokenizer is missing or has no end-of-text token, so it cannot rescore")
+        # float16 is the finer of the two, but overflows in models that were trained in bfloat16.
+        half_type = torch.bfloat16 if config.dtype == torch.bfloat16 else torch.float16
+        model, report = AutoModelForCausalLM.from_pretrained(
+            name,
+            config=config,
+            dtype=half_type if half else torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+            # Named here, because a config may name an attention kernel to download and run.
+            attn_implementation="sdpa" if MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]._supports_sdpa else "eager",
+            output_loading_info=True,
+        )
+    if report["missing_keys"]:
+        raise InputError(f"{name}: this is not a whole causal language model: it lacks {min(report['missing_keys'])}")
+    for path, module in list(model.named_modules()):
+        if isinstance(module, NewGELUActivation):  # the same function in one pass instead of eight
+            model.set_submodule(path, GELUTanh())
+    return model.eval(), tokenizer
+
+
+def _load_config(name: str) -> Any:
+    folder = Path(name)
+    if (folder / MANIFEST).is_file():
+        check_folder(folder, KIND, VERSION)
+    if folder.exists() and not (folder / "config.json").is_file():
+        raise InputError(f"{name}: this is not a Hugging Face model folder: there is no config.json in it")
+    try:
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    except OSError as error:
+        if folder.exists():
+            raise
+        raise InputError(
+            f"{name}: no such folder, and no such model could be fetched from the Hugging Face hub;"
+            " check the name and the network, or give a local folder"
+        ) from error
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+        raise InputError(f"{name}: a {config.model_type} model is not a causal language model")
+    if ".safetensors" not in (getattr(config, "transformers_weights", None) or ".safetensors"):
+        raise InputError(f"{name}: its weights are pickled; convert them to safetensors")
+    return config
