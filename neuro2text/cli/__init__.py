@@ -12,6 +12,7 @@ from neuro2text.errors import InputError
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 COMMAND_MODULES = [
+    "prepare",
     "lm",
 ]
 

@@ -1,0 +1,1 @@
+"""A seeded simulator of speech motor cortex: sentences -> articulation -> crossings and band power."""
