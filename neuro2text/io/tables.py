@@ -19,11 +19,11 @@ def column_name(cell: str) -> str:
     return "_".join(cell.lower().replace("-", " ").split())
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
-    """Rows by `column_name`. The header is the first line that holds every required column."""
+def read_table(path: Path, required: Sequence[str] = (), any_of: Sequence[str] = ()) -> list[dict[str, str]]:
+    """Rows by `column_name`. The header is the first line with every `required` column and one of `any_of`."""
     lines = read_text(path).split("\n")
     with reading(path, "a table"):
-        start, separator, header = _find_header(path, lines, required)
+        start, separator, header = _find_header(path, lines, required, any_of)
         body = lines[start + 1 :]
         try:
             records = list(_split("\n".join(body), separator, strict=True))
@@ -44,15 +44,18 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterable[list[str
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: list[str], required: Sequence[str], any_of: Sequence[str]
+) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:MOST_TITLE_LINES]):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             header = [column_name(cell) for record in _split(line, separator) for cell in record]
-            if set(required) <= set(header):
+            if set(required) <= set(header) and (not any_of or set(any_of) & set(header)):
                 if repeated := [name for name in header if name and header.count(name) > 1]:
                     raise InputError(f"{path}: two columns are named {repeated[0]!r}")
                 return index, separator, header
-    raise InputError(f"{path}: found no header line with the columns {', '.join(required)}")
+    wanted = ", ".join(filter(None, [*required, " or ".join(any_of)]))
+    raise InputError(f"{path}: found no header line with the columns {wanted}")
 
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:

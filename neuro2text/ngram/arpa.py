@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from numba import njit
 from xopen import xopen
 
-from neuro2text.errors import InputError, reading
+from neuro2text.errors import reading
 from neuro2text.io.output import output_file
 from neuro2text.io.progress import progress
 from neuro2text.io.text_files import read_blocks
-from neuro2text.ngram.model import END, SPECIAL_WORDS, START, Ngram, backed_off_score, link_suffixes
+from neuro2text.ngram.model import END, SPECIAL_WORDS, Ngram, backed_off_score, link_suffixes
 
 IMPOSSIBLE = -99.0
 LINES_AT_A_TIME = 500_000
@@ -142,8 +142,6 @@ def _score_restored(ngram: Ngram) -> None:
 
 
 def write_arpa(words: Sequence[str], ngram: Ngram, path: Path) -> None:
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder; name an .arpa file to write")
     bounds, contexts, names = ngram.order_bounds(), ngram.contexts(), pa.array(words)
     orders = range(1, len(bounds) - 1)
     with output_file(path) as draft, xopen(draft, "wt", encoding="utf-8", threads=0) as file:
@@ -156,8 +154,8 @@ def write_arpa(words: Sequence[str], ngram: Ngram, path: Path) -> None:
                 for _ in range(n):
                     columns.insert(0, names.take(ngram.word[prefixes]))
                     prefixes = contexts[prefixes]
-                log_prob = np.where(entries == START + 1, np.float32(IMPOSSIBLE), ngram.log_prob[entries])
-                fields = [pa.array(log_prob).cast(pa.string()), pc.binary_join_element_wise(*columns, " ")]
+                fields = [pa.array(ngram.log_prob[entries]).cast(pa.string())]
+                fields.append(pc.binary_join_element_wise(*columns, " "))
                 if n < orders[-1]:
                     fields.append(pa.array(ngram.backoff[entries]).cast(pa.string()))
                 file.write("\n".join(pc.binary_join_element_wise(*fields, "\t").to_pylist()) + "\n")

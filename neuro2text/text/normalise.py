@@ -10,7 +10,9 @@ RULES: tuple[Rule, ...] = get_args(Rule)
 
 _APOSTROPHES = "\u2018\u2019\u02bc\u00b4`"
 _NUMBER = re.compile(r"\$?[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?(?:%|(?:st|nd|rd|th|'?s)\b)?")
-_QUOTE = re.compile(r"'(?:(?![^ \n'])|(?<![^ \n']'))")  # an apostrophe at either end of a word
+_QUOTED = re.compile(r"'(?<![^ \n]')([^\n]{0,300}?)'(?![^ \n])")  # a lone apostrophe belongs to its word: boys', 'em
+_STRAY_APOSTROPHE = re.compile(r"'(?<![^ \n]')'*(?![^ \n])")
+_DASH = re.compile(r"-(?:(?![^ \n'-])|(?<![^ \n'-]-))")  # any hyphen that does not join two words
 _MOST_SPOKEN_DIGITS = 12  # longer runs are read digit by digit
 
 
@@ -18,7 +20,7 @@ class _WordCharacters(dict[int, str]):
     """A `str.translate` table that keeps letters, marks and digits, and turns the rest into spaces."""
 
     def __init__(self, fold_accents: bool) -> None:
-        super().__init__({ord("'"): "'", ord("\n"): "\n"})
+        super().__init__({ord(kept): kept for kept in "'-\n"} | {ord("\u2010"): "-"})
         self.fold_accents = fold_accents
 
     def __missing__(self, code: int) -> str:
@@ -52,6 +54,7 @@ def _spell(number: str) -> str:
         words = words[:-1] + "ies" if words.endswith("y") else words + "s"
     if number[0] == "$":
         words += " dollar" if value == "1" else " dollars"
+    words = words.replace("-", " ")
     return f" {words} percent " if number.endswith("%") else f" {words} "
 
 
@@ -69,13 +72,14 @@ def normalise_lines(text: str, rule: Rule = "english") -> str:
     if rule == "english":
         text = _NUMBER.sub(lambda match: _spell(match[0]), text).replace("&", " and ")
     table = _TABLES[rule]
-    return _QUOTE.sub("", "\n".join([line.translate(table) for line in text.split("\n")]))
+    text = _DASH.sub(" ", "\n".join([line.translate(table) for line in text.split("\n")]))
+    return _STRAY_APOSTROPHE.sub("", _QUOTED.sub(r"\1", text))
 
 
 def normalise(text: str, rule: Rule = "english") -> str:
-    """Lower-case words with single spaces between them.
+    """Lower-case words with single spaces between them. Hyphens and apostrophes inside a word stay.
 
-    `english` spells out numbers, splits at hyphens and drops Latin accents. `any-language` keeps accents and digits.
+    `english` spells out numbers and drops Latin accents. `any-language` keeps accents and digits.
     `t12` and `t15` are the competitions' own scoring rules.
     """
     return " ".join(normalise_lines(text, rule).split())

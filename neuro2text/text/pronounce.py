@@ -29,8 +29,14 @@ class Pronouncer:
         """Each word's pronunciations; none for a word in letters that the lexicon never uses."""
         words = list(words)
         if unknown := sorted({word for word in words if word not in self.lexicon and word not in self._guessed}):
-            guesses = self._guesser.guess(unknown)
-            self._guessed |= {word: [guess] if guess else [] for word, guess in zip(unknown, guesses, strict=True)}
+            parts = {word: [part.strip("'") for part in word.split("-")] for word in unknown}
+            needed = {part for split in parts.values() for part in split}
+            sounds = {part: self.lexicon[part][0] for part in needed if part in self.lexicon}
+            if strange := sorted(needed - sounds.keys()):
+                sounds |= zip(strange, self._guesser.guess(strange), strict=True)
+            for word, split in parts.items():
+                joined = tuple(token for part in split for token in sounds[part])
+                self._guessed[word] = [joined] if all(sounds[part] for part in split) else []
         return {word: self.lexicon.get(word) or self._guessed[word] for word in words}
 
     def phonemes(self, sentence: str) -> Pronunciation:

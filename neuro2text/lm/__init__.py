@@ -1,0 +1,1 @@
+"""Stored language models: an n-gram and its lexicon in one folder, built from text or imported."""
