@@ -1,0 +1,1 @@
+"""Fixed transforms of the signal, shared by training and decoding."""

@@ -1,0 +1,58 @@
+"""Random changes to a batch, made on its device from PyTorch's global generator."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from neuro2text.features.frames import take_frames
+from neuro2text.training.config import AugmentConfig
+
+NOISE_RUN = 1 << 19
+
+
+@cache
+def _noise_bank() -> Tensor:
+    return torch.randn(4 * NOISE_RUN, generator=torch.Generator().manual_seed(0))
+
+
+class Augmenter:
+    def __init__(self, config: AugmentConfig) -> None:
+        self.config = config
+
+    def add_noise(self, signal: Tensor) -> Tensor:
+        """Works in place."""
+        if self.config.offset:
+            signal.add_(torch.randn_like(signal[:, :1]), alpha=self.config.offset)
+        if self.config.noise and signal.is_cpu:
+            # Drawing fresh normal values would take a fifth of a CPU step: copy runs from random places in a bank.
+            for run in signal.view(-1).split(NOISE_RUN):
+                start = int(torch.randint(3 * NOISE_RUN, ()))
+                run.add_(_noise_bank()[start : start + len(run)], alpha=self.config.noise)
+        elif self.config.noise:
+            signal.add_(torch.randn_like(signal), alpha=self.config.noise)
+        return signal
+
+    def change_timing(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor]:
+        """No trial becomes shorter than `shortest`, which its labels need."""
+        if self.config.stretch or self.config.shift:
+            signal, lengths = self._resample(signal, lengths, torch.minimum(shortest, lengths).clamp(min=1))
+        if self.config.masks:
+            draws = torch.rand(2, len(lengths), self.config.masks, 1, device=signal.device)
+            widths = draws[0] * self.config.mask_share * lengths[:, None, None]
+            starts = draws[1] * (lengths[:, None, None] - widths)
+            times = torch.arange(signal.shape[1], device=signal.device)
+            masked = ((times >= starts) & (times < starts + widths)).any(1)  # (batch, frames)
+            signal = signal * (~masked)[..., None].to(signal.dtype)
+        return signal, lengths
+
+    def _resample(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor]:
+        shifts = torch.minimum(torch.randint_like(lengths, self.config.shift + 1), lengths - shortest)
+        kept = lengths - shifts
+        # One factor for the whole batch, so that trials of similar length stay so and padding stays small.
+        factor = (self.config.stretch * (2 * torch.rand(()) - 1)).exp().item()
+        stretched = torch.maximum((kept * factor).round().long(), shortest)
+        times = torch.arange(int(stretched.max()), device=signal.device)
+        # Frames are repeated or dropped, not interpolated, which would smooth away noise that decoding will meet.
+        sources = shifts[:, None] + times * kept[:, None] // stretched[:, None]
+        return take_frames(signal, sources.clamp(max=signal.shape[1] - 1)), stretched

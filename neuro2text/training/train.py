@@ -1,0 +1,151 @@
+"""From a corpus to a saved model."""
+
+import json
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+import xxhash
+import yaml
+
+from neuro2text.corpus.store import Corpus
+from neuro2text.errors import InputError, import_extra
+from neuro2text.features.normalise import Moments
+from neuro2text.io.output import check_replaceable
+from neuro2text.io.progress import progress
+from neuro2text.models.config import ModelSpec, sized
+from neuro2text.models.labels import token_set
+from neuro2text.models.model import FORMAT, Model
+from neuro2text.text.tokens import BLANK
+from neuro2text.training.config import AugmentConfig, TrainConfig
+from neuro2text.training.examples import Batches, Examples
+from neuro2text.training.hardware import fit, uses_bf16
+from neuro2text.training.loop import Loop, token_error
+from neuro2text.training.sizing import fill_sizes
+from neuro2text.training.state import CURVES_FILE, RunState
+
+CONFIG_FILE, SUMMARY_FILE = "training.yaml", "training.json"
+ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
+STATISTICS_TRIALS = 200  # a session
+OVERFIT_STEPS, OVERFIT_ERROR = 400, 5.0
+
+logger = logging.getLogger(__name__)
+
+
+def train(corpus: Corpus, out: Path, config: TrainConfig | None = None, started: float | None = None) -> Model:
+    """Trains on the train split, and keeps the weights that do best on the val split. Resumes a run that was stopped.
+
+    `started` is the `time.time()` from which `max_minutes` counts.
+    """
+    config = config or TrainConfig()
+    val = Examples.of(corpus.select("val"), config.model.head.units)
+    return _train(_training_examples(corpus, config), val, Path(out), config, started)
+
+
+def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started: float | None = None) -> Model:
+    """Checks that the model can learn a few trials by heart, with nothing to hold it back."""
+    if trials < 1:
+        raise InputError(f"--overfit {trials}: give at least one trial")
+    examples = _training_examples(corpus, config).spread(trials)
+    plain = AugmentConfig(noise=0, offset=0, stretch=0, shift=0, masks=0)
+    config = config.model_copy(update={"augment": plain, "steps": config.steps or max(OVERFIT_STEPS, 4 * trials)})
+    model = _train(examples, examples, Path(out), config, started)
+    error = token_error(model, examples)
+    outcome = f"{len(examples)} trials: {ERROR_NAMES[model.units]} {error:.1f}% on them"
+    if error > OVERFIT_ERROR:
+        raise InputError(f"{corpus.path}: the model did not fit {outcome}; check the labels, optimiser.lr and steps")
+    logger.info("The model fits %s", outcome)
+    return model
+
+
+def _training_examples(corpus: Corpus, config: TrainConfig) -> Examples:
+    examples = Examples.of(corpus.select("train"), config.model.head.units)
+    if not any(examples.labels):
+        raise InputError(f"{corpus.path}: there are no labelled trials in its train split")
+    if any(BLANK in labels for labels in examples.labels):
+        raise InputError(f"{corpus.path}: its labels hold {BLANK}, which is CTC's own token")
+    return examples
+
+
+def _train(examples: Examples, val: Examples, out: Path, asked: TrainConfig, started: float | None) -> Model:
+    started = started or time.time()
+    check_replaceable(out, FORMAT)
+    rates = sorted({*examples.corpus.column("rate"), *val.corpus.column("rate")})
+    if rates[-1] > rates[0] * 1.001:
+        raise InputError(f"{examples.corpus.path}: its trials have different rates, {rates[0]:g} and {rates[-1]:g} Hz")
+    if asked.tensorboard:
+        import_extra("tensorboard", "tensorboard")
+    checkpoint = _checkpoint_path(out, asked, examples, val)
+    state = RunState.load(checkpoint) if checkpoint.exists() else None
+    config = TrainConfig.model_validate(state.config) if state else fill_sizes(asked, examples, rates[0])
+    model = _new_model(examples, config, rates[0])
+    fitting, short = examples.that_fit(model)
+    if len(fitting) < config.devices * config.nodes:
+        raise InputError(f"{examples.corpus.path}: it has fewer training trials than there are processes")
+    if state:
+        model.network.load_state_dict(state.weights)
+        logger.info("Resuming from step %d", state.step)
+    else:
+        config = config.model_copy(update={"precision": "bf16" if uses_bf16(config, model.parameter_count) else "fp32"})
+        state = RunState(config.model_dump(mode="json"))
+        _fit_normaliser(model, examples)
+    logger.info("Training %s parameters on %d trials", f"{model.parameter_count:,}", len(fitting))
+    if not len(val):
+        logger.warning("There are no labelled val trials, so the last weights are kept")
+    if state.step < sized(config.steps):
+        state.seconds += time.time() - started
+        batches = Batches(fitting, model, sized(config.batch_size), config.seed)
+        if not fit(Loop(model, batches, val.spread(config.validation_trials), state, checkpoint), config):
+            return model
+    return _save(model, checkpoint, out, {"trials": len(fitting), "too_short": short})
+
+
+def _checkpoint_path(out: Path, config: TrainConfig, *parts: Examples) -> Path:
+    """Named after the data and the settings, so that a run neither resumes nor overwrites another one."""
+    settings = config.model_dump_json(exclude={"checkpoint_seconds", "tensorboard"})
+    key = xxhash.xxh3_64_hexdigest("".join([settings, *(part.corpus.fingerprint for part in parts)]).encode())
+    return Path(f"{out.resolve()}.unfinished") / f"{key}.pt"
+
+
+def _new_model(examples: Examples, config: TrainConfig, rate: float) -> Model:
+    info, sessions = examples.corpus.info, tuple(examples.corpus.sessions)
+    tokens = token_set(examples.labels, config.model.head.units)
+    torch.manual_seed(config.seed)
+    facts = {"rate": rate, "channels": info.channels, "simulated": info.simulated}
+    return Model(ModelSpec.model_validate(facts | {"sessions": sessions, "tokens": tokens, "model": config.model}))
+
+
+def _fit_normaliser(model: Model, examples: Examples) -> None:
+    if model.network.normaliser is None:
+        return
+    moments = []
+    for session in progress(model.sessions, "channel statistics", unit="session"):
+        trials = examples.corpus.select(sessions=[session])
+        sample = trials.take(range(0, len(trials), len(trials) // STATISTICS_TRIALS + 1))
+        moments.append(Moments(trial.features for trial in sample))
+    model.network.normaliser.fit(moments)
+
+
+def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -> Model:
+    state = RunState.load(checkpoint)  # from disk, because other processes may have done the training
+    model.network.load_state_dict(state.best_weights or state.weights)
+    summary = facts | {
+        "parameters": model.parameter_count,
+        "steps": state.step,
+        "kept_step": state.best_step or state.step,
+        "val_error": state.best_error,
+        "seconds": state.seconds,
+        "processor_seconds": state.processor_seconds,
+        "loading_share": state.loading_seconds / state.step_seconds,
+    }
+    config = yaml.safe_dump(state.config, sort_keys=False)
+    model.save(out, {CONFIG_FILE: config, SUMMARY_FILE: json.dumps(summary, indent=2), CURVES_FILE: state.curves_csv()})
+    for path in (checkpoint, checkpoint.with_name(CURVES_FILE), *checkpoint.parent.glob(f".draft-*-{checkpoint.name}")):
+        path.unlink(missing_ok=True)
+    with suppress(OSError):  # another run's checkpoint stays
+        checkpoint.parent.rmdir()
+    score = "" if state.best_error is None else f", val {ERROR_NAMES[model.units]} {state.best_error:.1f}%"
+    logger.info("Saved %s: %d steps in %.0f s%s", out, state.step, state.seconds, score)
+    return Model.load(out, trust_encoder=model.spec.model.encoder.path)
