@@ -20,9 +20,9 @@ class SimulatorConfig(Config):
 
     electrodes: int = Field(128, ge=1, le=4096)  # each gives two channels; the release layouts have their own number
     phone_seconds: float = Field(0.14, ge=0.04, le=1)  # the mean length of a phone
-    tuning: float = Field(0.35, ge=0, le=2)  # how far articulation moves a typical electrode's log rate, as an SD
+    tuning: float = Field(0.23, ge=0, le=2)  # how far articulation moves a typical electrode's log rate, as an SD
     motor_noise: float = Field(0.5, ge=0, le=5)  # how far each spoken phone misses its target, relative to the targets
-    shared_noise: float = Field(0.25, ge=0, le=2)  # slow swings of log rate that electrodes share, as an SD
+    shared_noise: float = Field(0.34, ge=0, le=2)  # slow swings of log rate that electrodes share, as an SD
     drift: float = Field(0.05, ge=0, le=1)  # 1 minus the correlation of the tuning from one session to the next
     new_session_drift: float | None = Field(None, ge=0, le=1)  # the same for new sessions; by default `drift`
 

@@ -7,7 +7,7 @@ from neuro2text.corpus.intracortical import RATE
 from neuro2text.corpus.simulator.articulation import DIMENSIONS
 
 CROSSINGS = 0.48  # a bin, on the median electrode
-SHARED_SOURCES, SHARED_SECONDS = 24, 0.6
+SHARED_SOURCES, SHARED_SECONDS = 48, 0.6
 BACKGROUND = 2.0  # band power from neurons too distant to cross the threshold, in crossings
 MOST_CROSSINGS = 8.0  # the mean in one bin, bounded by the refractory period
 
@@ -18,9 +18,9 @@ class Cortex:
         self._state = generator.normal(size=(DIMENSIONS + 1, electrodes))  # tuning weights, then the resting rate
         self._depth = tuning * generator.gamma(3, 1 / 3, electrodes)  # a few electrodes are strongly tuned
         loadings = generator.normal(size=(SHARED_SOURCES, electrodes)) / np.sqrt(SHARED_SOURCES)
-        loadings[0] = generator.normal(0.45, 0.35, electrodes)  # arousal, which moves most electrodes together
+        loadings[0] = generator.normal(0.38, 0.3, electrodes)  # arousal, which moves most electrodes together
         self._loadings = (shared_noise * loadings).astype(np.float32)
-        self._power_noise = generator.lognormal(np.log(0.33), 0.3, electrodes).astype(np.float32)
+        self._power_noise = generator.lognormal(np.log(0.42), 0.3, electrodes).astype(np.float32)
         self._microvolts = generator.lognormal(np.log(60), 0.4, electrodes).astype(np.float32)  # squared, a crossing
 
     def drift(self, amount: float, generator: np.random.Generator) -> None:
