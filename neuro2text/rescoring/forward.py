@@ -17,7 +17,7 @@ def pack_log_probs(model: PreTrainedModel, pack: Pack, end_tokens: Sequence[int]
     steps = [
         (index, path[position - 1], query.tokens[position])
         for index, (query, path) in enumerate(zip(pack.queries, pack.paths, strict=True))
-        for position in range(query.given, len(path))
+        for position in range(query.given, len(query.tokens))
     ]
     closings = [(index, path[-1]) for index, path in enumerate(pack.paths) if pack.queries[index].ends]
     owners, slots, targets = torch.tensor(steps, dtype=torch.long, device=model.device).reshape(-1, 3).T

@@ -13,6 +13,8 @@ import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from neuro2text.rescoring.cpu_layers import BlockedHead
+
 ZERO = 128  # activations are unsigned bytes around this
 TYPICAL_TOKENS = 128  # oneDNN picks its weight layout for this many rows
 
@@ -56,14 +58,16 @@ class Int8Linear(nn.Module):
         self.weight_steps = torch.maximum(even.abs().amax(1), pairs.abs_().amax(1)).clamp(min=1e-20) / 127
         levels = even.div_(self.weight_steps[:, None]).round_().to(torch.int8)
         self.packed = torch.ops.onednn.qlinear_prepack(levels, [TYPICAL_TOKENS, levels.shape[1]])
+        # Given as a bias, because oneDNN would work a zero point's share out again at every call.
+        self.zero_share = -ZERO * levels.sum(1) * self.weight_steps
         self.weight_zeros = torch.zeros(len(levels), dtype=torch.long)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         rows = inputs.reshape(-1, inputs.shape[-1]).contiguous().numpy()
         levels, steps = map(torch.from_numpy, _quantise_rows(rows, self.centre, self.gain))
         products = torch.ops.onednn.qlinear_pointwise(
-            *(levels, 1.0, ZERO, self.packed, self.weight_steps, self.weight_zeros),
-            *(None, 1.0, 0, torch.float32, "none", [], ""),  # no bias, output scale or activation
+            *(levels, 1.0, 0, self.packed, self.weight_steps, self.weight_zeros, self.zero_share),
+            *(1.0, 0, torch.float32, "none", [], ""),  # no output scale or activation
         )
         outputs = torch.addcmul(self.offset, products, steps, out=products)
         if np.abs(rows[0] - self.start_input).max() <= self.start_tolerance:
@@ -82,7 +86,7 @@ def quantise(model: nn.Module, run_sample: Callable[[], object]) -> None:
     hooks = [
         layer.register_forward_pre_hook(partial(record, path))
         for path, layer in model.named_modules()
-        if type(layer) in (nn.Linear, Conv1D)
+        if type(layer) in (nn.Linear, Conv1D, BlockedHead)
     ]
     run_sample()
     for hook in hooks:

@@ -3,13 +3,14 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
-from transformers.activations import GELUTanh, NewGELUActivation
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 from transformers.utils import logging as transformers_logging
 
@@ -41,47 +42,54 @@ def load_language_model(name: str, half: bool = False) -> tuple[PreTrainedModel,
     # Otherwise a repository of pickled weights makes transformers ask the hub to convert it.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     with quiet_libraries(), reading(name, WHAT):
-        config = _load_config(name)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        if tokenizer.eos_token_id is None or not tokenizer("it", add_special_tokens=False)["input_ids"]:
-            raise InputError(f"{name}: its tokenizer is missing or has no end-of-text token, so it cannot rescore")
-        # float16 is the finer of the two, but overflows in models that were trained in bfloat16.
-        half_type = torch.bfloat16 if config.dtype == torch.bfloat16 else torch.float16
-        model, report = AutoModelForCausalLM.from_pretrained(
-            name,
-            config=config,
-            dtype=half_type if half else torch.float32,
-            use_safetensors=True,
-            trust_remote_code=False,
-            # Named here, because a config may name an attention kernel to download and run.
-            attn_implementation="sdpa" if MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]._supports_sdpa else "eager",
-            output_loading_info=True,
-        )
-    if report["missing_keys"]:
-        raise InputError(f"{name}: this is not a whole causal language model: it lacks {min(report['missing_keys'])}")
-    for path, module in list(model.named_modules()):
-        if isinstance(module, NewGELUActivation):  # the same function in one pass instead of eight
-            model.set_submodule(path, GELUTanh())
-    return model.eval(), tokenizer
+        if Path(name).exists():
+            _check_model_folder(Path(name))
+            return _load(name, half, download=False)
+        with suppress(Exception):  # the cache comes first: offline, the hub's client retries every file at length
+            return _load(name, half, download=False)
+        _check_hub(name)
+        return _load(name, half, download=True)
 
 
-def _load_config(name: str) -> Any:
-    folder = Path(name)
+def _check_model_folder(folder: Path) -> None:
     if (folder / MANIFEST).is_file():
         check_folder(folder, KIND, VERSION)
-    if folder.exists() and not (folder / "config.json").is_file():
-        raise InputError(f"{name}: this is not a Hugging Face model folder: there is no config.json in it")
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{folder}: this is not a Hugging Face model folder: there is no config.json in it")
+
+
+def _check_hub(name: str) -> None:
     try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    except OSError as error:
-        if folder.exists():
-            raise
-        raise InputError(
-            f"{name}: no such folder, and no such model could be fetched from the Hugging Face hub;"
-            " check the name and the network, or give a local folder"
-        ) from error
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    except (HfHubHTTPError, HFValidationError) as error:
+        raise InputError(f"{name}: no such folder, and the Hugging Face hub gave no model of that name") from error
+    except Exception as error:
+        cause = "no such folder, and the Hugging Face hub cannot be reached; check the network, or give a local folder"
+        raise InputError(f"{name}: {cause}") from error
+
+
+def _load(name: str, half: bool, download: bool) -> tuple[PreTrainedModel, Any]:
+    source: dict[str, Any] = {"trust_remote_code": False, "local_files_only": not download}
+    config = AutoConfig.from_pretrained(name, **source)
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
         raise InputError(f"{name}: a {config.model_type} model is not a causal language model")
     if ".safetensors" not in (getattr(config, "transformers_weights", None) or ".safetensors"):
         raise InputError(f"{name}: its weights are pickled; convert them to safetensors")
-    return config
+    tokenizer = AutoTokenizer.from_pretrained(name, **source)
+    if tokenizer.eos_token_id is None or not tokenizer("it", add_special_tokens=False)["input_ids"]:
+        raise InputError(f"{name}: its tokenizer is missing or has no end-of-text token, so it cannot rescore")
+    # float16 is the finer of the two, but overflows in models that were trained in bfloat16.
+    half_type = torch.bfloat16 if config.dtype == torch.bfloat16 else torch.float16
+    model, report = AutoModelForCausalLM.from_pretrained(
+        name,
+        config=config,
+        dtype=half_type if half else torch.float32,
+        use_safetensors=True,
+        # Named here, because a config may name an attention kernel to download and run.
+        attn_implementation="sdpa" if MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]._supports_sdpa else "eager",
+        output_loading_info=True,
+        **source,
+    )
+    if report["missing_keys"]:
+        raise InputError(f"{name}: this is not a whole causal language model: it lacks {min(report['missing_keys'])}")
+    return model.eval(), tokenizer

@@ -15,12 +15,17 @@ class Query(NamedTuple):
     given: int
     ends: bool = True
 
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        """The tokens that the model must read: a leaf, after which nothing is scored, is not among them."""
+        return self.tokens if self.ends else self.tokens[:-1]
+
 
 @dataclass(frozen=True)
 class Pack:
     queries: Sequence[Query]
     tokens: torch.Tensor  # (rows, slots)
-    paths: list[list[int]]  # each query's tokens, as indices into the flattened slots
+    paths: list[list[int]]  # each query's inputs, as indices into the flattened slots
     visible: torch.Tensor | None = None  # (slots, slots) for a tree: which slots each one attends to
 
 
@@ -32,14 +37,14 @@ def tree_packs(queries: Iterable[Query], size: int, span: int) -> Iterator[Pack]
     members: list[Query] = []
     paths: list[list[int]] = []
     tokens: list[int] = []
-    for query in sorted(queries):
-        shared = _shared_length(members[-1].tokens, query.tokens) if members else 0
-        if members and len(tokens) + len(query.tokens) - shared > min(len(paths[0]) + size, span):
+    for query in sorted(queries, key=lambda query: query.inputs):
+        shared = _shared_length(members[-1].inputs, query.inputs) if members else 0
+        if members and len(tokens) + len(query.inputs) - shared > min(len(paths[0]) + size, span):
             yield _tree(members, tokens, paths)
             members, paths, tokens, shared = [], [], [], 0
-        new = range(len(tokens), len(tokens) + len(query.tokens) - shared)
+        new = range(len(tokens), len(tokens) + len(query.inputs) - shared)
         paths.append([*(paths[-1][:shared] if shared else []), *new])
-        tokens += query.tokens[shared:]
+        tokens += query.inputs[shared:]
         members.append(query)
     if members:
         yield _tree(members, tokens, paths)
@@ -47,13 +52,13 @@ def tree_packs(queries: Iterable[Query], size: int, span: int) -> Iterator[Pack]
 
 def padded_packs(queries: Iterable[Query], size: int) -> Iterator[Pack]:
     """Batches of like lengths and about `size` slots. Padding is on the right, where a causal model never looks."""
-    waiting = sorted(queries, key=lambda query: len(query.tokens), reverse=True)
+    waiting = sorted(queries, key=lambda query: len(query.inputs), reverse=True)
     start = 0
     while start < len(waiting):
-        width = len(waiting[start].tokens)
+        width = len(waiting[start].inputs)
         members = waiting[start : start + max(size // width, 1)]
-        rows = [query.tokens + query.tokens[-1:] * (width - len(query.tokens)) for query in members]
-        paths = [list(range(row * width, row * width + len(query.tokens))) for row, query in enumerate(members)]
+        rows = [query.inputs + query.inputs[-1:] * (width - len(query.inputs)) for query in members]
+        paths = [list(range(row * width, row * width + len(query.inputs))) for row, query in enumerate(members)]
         yield Pack(members, torch.tensor(rows), paths)
         start += len(members)
 

@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.progress import progress
+from neuro2text.rescoring.cpu_layers import use_cpu_layers
 from neuro2text.rescoring.forward import pack_log_probs
 from neuro2text.rescoring.int8 import quantise
 from neuro2text.rescoring.loading import WHAT, load_language_model, quiet_libraries
@@ -61,6 +62,8 @@ class Rescorer:
                 raise InputError(f"rescorer {setting} {value!r}: choose one of {', '.join(choices)}")
         cuda = torch.cuda.is_available() and precision != "int8"
         model, tokenizer = load_language_model(str(name), half=precision == "half" or (precision == "auto" and cuda))
+        if not cuda and precision != "half":
+            use_cpu_layers(model)
         with reading(name, WHAT):
             rescorer = cls(model.to("cuda" if cuda else "cpu"), tokenizer, style)  # type: ignore[arg-type]
         if precision in ("auto", "int8") and not cuda and (fault := rescorer._use_int8()):
@@ -70,8 +73,10 @@ class Rescorer:
             return cls.load(name, "float32", style)
         return rescorer
 
-    def score(self, lists: Sequence[Sequence[str]], contexts: Sequence[str] | None = None) -> list[np.ndarray]:
-        """The natural-log probability of each normalised candidate, its end included.
+    def score(
+        self, lists: Sequence[Sequence[str]], contexts: Sequence[str] | None = None, finished: bool = True
+    ) -> list[np.ndarray]:
+        """The natural-log probability of each normalised candidate, its end included if it is `finished`.
 
         `contexts` has one string for each list: the sentences that came before it, one a line.
         """
@@ -81,11 +86,11 @@ class Rescorer:
             raise InputError(f"there are {len(contexts)} contexts for {len(lists)} candidate lists")
         scores = [np.zeros(len(texts)) for texts in lists]
         with progress(None, "rescoring", total=sum(map(len, lists)), unit=" candidates") as bar:
-            for askers in self._rounds(lists, contexts):
+            for askers in self._rounds(lists, contexts, finished):
                 for query, value in self._answers(self.packs(askers)):
                     for trial, rank in askers[query]:
                         scores[trial][rank] += value
-                    bar.update(len(askers[query]) * query.ends)
+                    bar.update(min(len(askers[query]), bar.total - bar.n))
         return scores
 
     def queries(self, texts: Sequence[str]) -> list[Query]:
@@ -100,14 +105,14 @@ class Rescorer:
         return pack_log_probs(self.model, pack, self._styler.end_tokens)
 
     def _rounds(
-        self, lists: Sequence[Sequence[str]], contexts: Sequence[str] | None
+        self, lists: Sequence[Sequence[str]], contexts: Sequence[str] | None, finished: bool
     ) -> Iterator[dict[Query, list[tuple[int, int]]]]:
         """Distinct queries, each with the (trial, rank) of the candidates that ask it."""
         askers: dict[Query, list[tuple[int, int]]] = {}
         for trial, texts in enumerate(lists):
             for start in range(0, len(texts), CANDIDATES_AT_ONCE):
                 part = self._styler.queries(
-                    texts[start : start + CANDIDATES_AT_ONCE], contexts[trial] if contexts else ""
+                    texts[start : start + CANDIDATES_AT_ONCE], contexts[trial] if contexts else "", finished
                 )
                 for rank, windows in enumerate(part, start):
                     for query in windows:

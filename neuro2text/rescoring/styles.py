@@ -33,12 +33,12 @@ class Styler:
         written = " ".join([self._usual_case(word) for word in words])
         return written[:1].upper() + written[1:]
 
-    def queries(self, texts: Sequence[str], context: str = "") -> list[list[Query]]:
-        """For each text, the queries whose log probabilities add up to its own: one, unless it outgrows the model."""
+    def queries(self, texts: Sequence[str], context: str = "", finished: bool = True) -> list[list[Query]]:
+        """For each text, the queries whose log probabilities add up to its own: as a rule, just one."""
         earlier = self._encode([self._write_context(context)])[0] if context.strip() else []
         prefix = (self.start, *earlier[-min(CONTEXT_TOKENS, self.most_positions // 2) :])
         written = [f" {text}" if earlier and text else text for text in map(self.write, texts)]
-        return [self._windows((*prefix, *tokens), len(prefix)) for tokens in self._encode(written)]
+        return [self._windows((*prefix, *tokens), len(prefix), finished) for tokens in self._encode(written)]
 
     def _write_context(self, context: str) -> str:
         """Lines are sentences. One that is already cased or punctuated stays as it is."""
@@ -58,13 +58,13 @@ class Styler:
             self._spellings[word] = stem[:1].upper() + stem[1:] + apostrophe + suffix if is_name else word
         return self._spellings[word]
 
-    def _windows(self, tokens: tuple[int, ...], given: int) -> list[Query]:
+    def _windows(self, tokens: tuple[int, ...], given: int, finished: bool) -> list[Query]:
         windows = []
         while len(tokens) > self.most_positions:
             windows.append(Query(tokens[: self.most_positions], given, ends=False))
             given = self.most_positions // 2
             tokens = tokens[self.most_positions - given :]
-        return [*windows, Query(tokens, given)]
+        return [*windows, Query(tokens, given, finished)] if finished or len(tokens) > given else windows
 
     def _encode(self, texts: Sequence[str]) -> list[list[int]]:
         return self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"] if texts else []
