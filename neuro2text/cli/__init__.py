@@ -14,6 +14,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 COMMAND_MODULES = [
     "prepare",
     "train",
+    "import_model",
     "lm",
 ]
 

@@ -16,6 +16,7 @@ from neuro2text.models.batch import Batch
 from neuro2text.models.config import Units
 from neuro2text.models.labels import Labels, labels_of
 from neuro2text.models.model import Model
+from neuro2text.scoring.error_rates import count_errors
 
 CACHE_BYTES = 1400 << 20  # over all the processes of a node
 LENGTH_JITTER = 0.1  # lets a trial meet other neighbours in each epoch
@@ -50,6 +51,10 @@ class Examples:
     def needed_frames(self) -> np.ndarray:
         """CTC needs a frame for each token, and a blank between equal neighbours."""
         return np.array([len(row) + sum(a == b for a, b in pairwise(row)) for row in self.labels])
+
+    def error_rate(self, model: Model) -> float:
+        """PER, CER or WER, by the model's units, with no language model."""
+        return count_errors(self.labels, model.trial_tokens(self.corpus)).rate
 
     def that_fit(self, model: Model) -> tuple[Self, list[str]]:
         """The trials with enough output frames for their labels, and the ids of the others."""

@@ -17,7 +17,6 @@ from neuro2text.io.progress import progress
 from neuro2text.models.batch import Batch
 from neuro2text.models.config import sized
 from neuro2text.models.model import Model
-from neuro2text.scoring.error_rates import count_errors
 from neuro2text.training.augment import Augmenter
 from neuro2text.training.config import TrainConfig
 from neuro2text.training.examples import CACHE_BYTES, Batches, Examples
@@ -29,11 +28,6 @@ TIMED_SHARE = 0.1  # of the time allowed, after which the speed so far fixes the
 UNTIMED_STEPS = 3  # the first ones, which also set up kernels and caches
 SAFETY = 0.95
 LOADER_PROCESSES = 4  # for each GPU
-
-
-def token_error(model: Model, examples: Examples) -> float:
-    """PER, CER or WER, by the model's units."""
-    return count_errors(examples.labels, model.trial_tokens(examples.corpus)).rate
 
 
 class Loop(lightning.LightningModule):
@@ -157,7 +151,7 @@ class Loop(lightning.LightningModule):
             return
         row = {"lr": self.lr, "loss": loss}
         if validating and len(self.val):
-            row["val_error"] = error = token_error(self.model, self.val)
+            row["val_error"] = error = self.val.error_rate(self.model)
             self.network.train()
             if state.best_error is None or error <= state.best_error:
                 state.best_error, state.best_step = error, state.step

@@ -22,7 +22,7 @@ from neuro2text.text.tokens import BLANK
 from neuro2text.training.config import AugmentConfig, TrainConfig
 from neuro2text.training.examples import Batches, Examples
 from neuro2text.training.hardware import fit, uses_bf16
-from neuro2text.training.loop import Loop, token_error
+from neuro2text.training.loop import Loop
 from neuro2text.training.sizing import fill_sizes
 from neuro2text.training.state import CURVES_FILE, RunState
 
@@ -52,7 +52,7 @@ def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started
     plain = AugmentConfig(noise=0, offset=0, stretch=0, shift=0, masks=0)
     config = config.model_copy(update={"augment": plain, "steps": config.steps or max(OVERFIT_STEPS, 4 * trials)})
     model = _train(examples, examples, Path(out), config, started)
-    error = token_error(model, examples)
+    error = examples.error_rate(model)
     outcome = f"{len(examples)} trials: {ERROR_NAMES[model.units]} {error:.1f}% on them"
     if error > OVERFIT_ERROR:
         raise InputError(f"{corpus.path}: the model did not fit {outcome}; check the labels, optimiser.lr and steps")
