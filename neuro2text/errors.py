@@ -22,6 +22,15 @@ def reading(source: object, what: str) -> Iterator[None]:
         raise InputError(f"{source}: cannot read it as {what} ({cause})") from error
 
 
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Says which file or trial an `InputError` is about."""
+    try:
+        yield
+    except InputError as error:
+        raise error if str(error).startswith(str(source)) else InputError(f"{source}: {error}") from None
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)

@@ -16,6 +16,8 @@ COMMAND_MODULES = [
     "train",
     "import_model",
     "lm",
+    "decode",
+    "score",
 ]
 
 

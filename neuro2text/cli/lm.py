@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuro2text.cli import Commands
+from neuro2text.cli.finetune import register_finetune
 from neuro2text.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def register(commands: Commands) -> None:
     prune.add_argument("--max-mb", type=float, required=True)
     prune.add_argument("--out", type=Path, required=True, metavar="LM")
     prune.set_defaults(run=_prune)
+    register_finetune(actions)
 
 
 def _add_shared_options(parser: ArgumentParser) -> None:

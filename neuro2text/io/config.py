@@ -31,12 +31,14 @@ def parse_config(model: type[ConfigT], values: Any, source: object) -> ConfigT:
         raise InputError(f"{source}: {key}: {cause}" if key else f"{source}: {cause}") from error
 
 
-def load_config(model: type[ConfigT], path: Path | None, overrides: Sequence[str] = ()) -> ConfigT:
-    """Reads `path`, if any, then applies each `dotted.key=value`."""
+def load_config(
+    model: type[ConfigT], path: Path | None, overrides: Sequence[str] = (), base: Path | None = None
+) -> ConfigT:
+    """Reads `base`, lays `path` over it, then applies each `dotted.key=value`."""
     values: Any = {}
-    if path is not None:
-        with reading(path, "YAML"):
-            values = yaml.safe_load(read_text(path)) or {}
+    for layer in filter(None, [base, path]):
+        with reading(layer, "YAML"):
+            values = _overlay(values, yaml.safe_load(read_text(layer)) or {})
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:
@@ -48,6 +50,12 @@ def load_config(model: type[ConfigT], path: Path | None, overrides: Sequence[str
                 section = section.setdefault(parent, {})
             section[leaf] = yaml.safe_load(value)
     return parse_config(model, values, " with ".join([str(path)] * (path is not None) + ["--set"] * bool(overrides)))
+
+
+def _overlay(below: Any, above: Any) -> Any:
+    if not (isinstance(below, dict) and isinstance(above, dict)):
+        return above
+    return below | {key: _overlay(below.get(key), value) for key, value in above.items()}
 
 
 def save_config(config: Config, path: Path) -> None:

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,17 @@ def output_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Before any work: refuses output files that are folders, or that would replace an input or each other."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder; name a file to write")
+        if path.resolve() in taken:
+            raise InputError(f"{path}: this is also an input or another output; choose another name")
+        taken.add(path.resolve())
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -15,7 +15,7 @@ from neuro2text.lm.config import LmConfig
 from neuro2text.lm.kenlm_binary import MAGIC, KenlmBinary
 from neuro2text.lm.numbering import number_words
 from neuro2text.lm.pronunciations import Pronunciations
-from neuro2text.lm.sources import sentence_blocks, split_sentences
+from neuro2text.lm.sources import excluded_lines, sentence_blocks
 from neuro2text.lm.store import KIND, LanguageModel
 from neuro2text.ngram.estimate import estimate
 from neuro2text.ngram.model import SPECIAL_WORDS, UNKNOWN, Ngram
@@ -33,12 +33,11 @@ def build_lm(texts: Sequence[Path], out: Path, config: LmConfig, exclude: Iterab
     """Estimates a model from `texts`, leaving out the sentences in `exclude`."""
     check_replaceable(out, KIND)
     lexicon, rule, vocabulary = _word_lists(config)
-    exclude = list(exclude)
-    excluded = "\n".join([split_sentences("\n".join(exclude), rule), *(normalise(text, rule) for text in exclude)])
+    excluded = excluded_lines(exclude, rule)
     scratch = out.resolve().parent  # the system's temporary folder may be in memory
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=scratch) as file:
-        words, text = number_words(sentence_blocks(texts, rule), excluded.strip(), file, vocabulary, config.most_words)
+        words, text = number_words(sentence_blocks(texts, rule), excluded, file, vocabulary, config.most_words)
         if not words:
             raise InputError(f"{', '.join(map(str, texts))}: there are no sentences to learn from")
         ngram = estimate(text, len(words), config.order, str(scratch))

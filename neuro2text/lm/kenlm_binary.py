@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neuro2text.errors import import_extra, reading
-from neuro2text.ngram.model import END
+from neuro2text.ngram.model import END, UNLISTED
 
 MAGIC = b"mmap lm "
 
@@ -21,6 +21,7 @@ class KenlmBinary:
         with reading(path, "a KenLM binary"):
             self._model = self._kenlm.Model(str(path), config)
         self.order: int = self._model.order
+        self._unknown_score = self.advance(self.empty_context(), "<unk>")[0]
 
     def __contains__(self, word: str) -> bool:
         return word in self._model
@@ -39,11 +40,17 @@ class KenlmBinary:
         following = self._kenlm.State()
         return self._model.BaseScore(context, word, following), following
 
+    def advance_id(self, context: Any, vocabulary: Sequence[str], word: int) -> tuple[float, Any]:
+        if word != UNLISTED:
+            return self.advance(context, vocabulary[word])
+        score, following = self.advance(context, "<unk>")
+        return score - self._unknown_score, following
+
     def score_words(self, vocabulary: Sequence[str], words: np.ndarray) -> np.ndarray:
         scores = np.empty(len(words))
         context = start = self.start_context()
         for index, word in enumerate(words.tolist()):
-            scores[index], context = self.advance(context, vocabulary[word])
+            scores[index], context = self.advance_id(context, vocabulary, word)
             if word == END:
                 context = start
         return scores

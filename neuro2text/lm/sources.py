@@ -1,7 +1,7 @@
 """Language-model text: files, folders of them and `datasets` corpora, as normalised sentences."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from neuro2text.errors import InputError, reading
@@ -14,7 +14,8 @@ ROWS_AT_A_TIME = 20_000
 HUB_PREFIX = "hf:"
 # A full stop ends a sentence before a capital, unless it follows an initial or a title.
 _SENTENCE_END = re.compile(
-    r"""[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|Sr|vs)\.)(?<!\bMrs\.)(?<!\bProf\.)["')\u201d\u2019]* +(?=["'(\u201c]?[A-Z])"""
+    r"""[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|Sr|vs)\.)(?<!\bMrs\.)(?<!\bProf\.)"""
+    r"""["')\u201d\u2019]* +(?=["'(\u201c]?[A-Z])"""
 )
 
 
@@ -23,6 +24,12 @@ def sentence_blocks(sources: Sequence[Path], rule: Rule) -> Iterator[str]:
     for source in sources:
         for block in _blocks(source):
             yield split_sentences(block, rule)
+
+
+def excluded_lines(sentences: Iterable[str], rule: Rule) -> str:
+    """Sentences to leave out, both whole and cut as the text will be."""
+    text = "\n".join(sentences)
+    return f"{split_sentences(text, rule)}\n{normalise_lines(text, rule)}".strip()
 
 
 def split_sentences(text: str, rule: Rule) -> str:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,14 @@ from neuro2text.io.output import check_folder, output_folder, write_json
 from neuro2text.lm.kenlm_binary import KenlmBinary
 from neuro2text.lm.pronunciations import Pronunciations
 from neuro2text.ngram.model import END, SPECIAL_WORDS, UNKNOWN, Ngram, score_words
+from neuro2text.text.lexicon import english_lexicon
 from neuro2text.text.normalise import Rule
+from neuro2text.text.pronounce import Pronouncer
 
 KIND, VERSION = "language model", 1
 _LEXICON_ARRAYS = ("lm_word", "is_variant", "first_phone", "phones")
 _WORDS, _KENLM, _CHECKSUMS = "words.json", "kenlm.bin", "checksums.json"
+_AMPLE_LEXICON = 100_000
 _HEADER_BYTES = 2500  # array headers, checksums and manifest
 
 
@@ -87,10 +91,20 @@ class LanguageModel:
         """The base-10 score of each word id, in sentences that each close with END."""
         return self.kenlm.score_words(self.words, words) if self.kenlm else score_words(self.ngram, words)
 
-    def score(self, sentence: str) -> float:
-        """The base-10 log probability of a normalised sentence, its end included."""
-        words = [self.word_ids.get(word, UNKNOWN) for word in sentence.split()]
-        return float(self.word_scores(np.array([*words, END], np.int32)).sum())
+    def scores(self, sentences: Sequence[str]) -> np.ndarray:
+        """The base-10 log probability of each normalised sentence, its end included."""
+        ids = self.word_ids
+        numbered = [[*(ids.get(word, UNKNOWN) for word in sentence.split()), END] for sentence in sentences]
+        scores = self.word_scores(np.fromiter(chain.from_iterable(numbered), np.int32))
+        return np.add.reduceat(scores, np.cumsum([0, *map(len, numbered[:-1])]))
+
+    @cached_property
+    def pronouncer(self) -> Pronouncer:
+        """A small English lexicon is filled out with CMUdict, which guesses new words far better."""
+        lexicon = self.pronunciations.lexicon()
+        if self.rule == "english" and len(lexicon) < _AMPLE_LEXICON:
+            lexicon = english_lexicon() | lexicon
+        return Pronouncer(lexicon, self.rule)
 
     def describe(self) -> str:
         order = self.kenlm.order if self.kenlm else len(self.ngram.order_bounds()) - 2

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from neuro2text.ngram.compiled import inlined
+
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 UNKNOWN, START, END = range(3)
+UNLISTED = -1  # a word that is scored elsewhere: it gets the back-off weights alone, and empties the context
 ROOT = 0  # the empty context; word w's unigram is entry w + 1
 
 
@@ -39,7 +42,7 @@ class Ngram(NamedTuple):
         return Ngram(*views)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def find(ngram: Ngram, context: int, word: int) -> tuple[float, int]:
     """The longest entry that predicts `word`, after the back-off weights that lead to it."""
     backoff = 0.0
@@ -59,7 +62,7 @@ def find(ngram: Ngram, context: int, word: int) -> tuple[float, int]:
     return backoff, word + 1
 
 
-@njit(cache=True, inline="always")
+@inlined
 def context_after(ngram: Ngram, entry: int) -> int:
     """The shortest context that predicts as `entry` does, so that equal futures merge in a search."""
     while entry != ROOT and (
@@ -70,17 +73,22 @@ def context_after(ngram: Ngram, entry: int) -> int:
     return entry
 
 
-@njit(cache=True, inline="always")
+@inlined
 def advance(ngram: Ngram, context: int, word: int) -> tuple[float, int]:
     backoff, entry = find(ngram, context, word)
     return backoff + ngram.log_prob[entry], context_after(ngram, entry)
+
+
+@njit(cache=True)
+def start_context(ngram: Ngram) -> int:
+    return context_after(ngram, START + 1)
 
 
 @njit(cache=True, nogil=True)
 def score_words(ngram: Ngram, words: np.ndarray) -> np.ndarray:
     """The score of each word in sentences that each close with END."""
     scores = np.empty(len(words))
-    context = start = context_after(ngram, START + 1)
+    context = start = start_context(ngram)
     for index, word in enumerate(words):
         scores[index], context = advance(ngram, context, word)
         if word == END:
@@ -96,7 +104,7 @@ def link_suffixes(ngram: Ngram) -> None:
             ngram.suffix[entry] = find(ngram, ngram.suffix[context], ngram.word[entry])[1]
 
 
-@njit(cache=True, inline="always")
+@inlined
 def backed_off_score(ngram: Ngram, context: int, entry: int) -> float:
     """What `entry`'s word scores when its context loses its first word."""
     backoff, shorter = find(ngram, ngram.suffix[context], ngram.word[entry])

@@ -8,7 +8,7 @@ from numba import njit
 
 from neuro2text.io.progress import progress
 from neuro2text.ngram.estimate import estimate
-from neuro2text.ngram.model import END, SPECIAL_WORDS, START, Ngram, advance, context_after
+from neuro2text.ngram.model import END, SPECIAL_WORDS, START, Ngram, advance, start_context
 from neuro2text.text.lexicon import Lexicon, Pronunciation
 
 ORDER, BEAM, ALIGNMENT_ROUNDS = 6, 8, 4
@@ -101,7 +101,7 @@ def _best_pairs(ngram: Ngram, pairs: np.ndarray, letters: np.ndarray, chunks: in
     """Beam search over the pairs that spell `letters`."""
     scores = np.full((len(letters) + 1, BEAM), -np.inf)
     contexts, parents, symbols = np.zeros((3, len(letters) + 1, BEAM), np.int64)
-    scores[0, 0], contexts[0, 0] = 0, context_after(ngram, START + 1)
+    scores[0, 0], contexts[0, 0] = 0, start_context(ngram)
     for step in range(1, len(letters) + 1):
         first = np.searchsorted(pairs, letters[step - 1] * chunks)
         end = np.searchsorted(pairs, (letters[step - 1] + 1) * chunks)

@@ -14,7 +14,7 @@ Lexicon = dict[str, list[Pronunciation]]  # a word's first pronunciation is its 
 
 _VARIANT = re.compile(r"\(\d+\)$")
 _COMMENT = re.compile(r"^\s*(;;;|#).*|\s#\s.*")
-_HEADERS = {"word", "words"}, {"phonemes", "phones", "pronunciation", "tokens"}
+_HEADERS = {"word", "words", "hotword", "hotwords", "phrase"}, {"phonemes", "phones", "pronunciation", "tokens"}
 
 
 def parse_lexicon(lines: Iterable[str], source: object) -> Lexicon:
@@ -26,7 +26,7 @@ def parse_lexicon(lines: Iterable[str], source: object) -> Lexicon:
         if not (fields := line.replace(",", " ").replace(";", " ").replace('"', " ").split()):
             continue
         word, *tokens = fields
-        if word.lower() in _HEADERS[0] and len(tokens) == 1 and tokens[0].lower() in _HEADERS[1]:
+        if len(fields) == 2 and is_header(fields):
             entries.clear()  # whatever stood above a header was a title
         elif not tokens:
             raise InputError(f"{source}, line {number}: {word!r} has no pronunciation")
@@ -45,6 +45,12 @@ def parse_lexicon(lines: Iterable[str], source: object) -> Lexicon:
     if not lexicon:
         raise InputError(f"{source}: there are no pronunciations in it")
     return lexicon
+
+
+def is_header(fields: list[str]) -> bool:
+    if len(fields) == 1:
+        return fields[0].lower().startswith("hotword")
+    return len(fields) == 2 and fields[0].lower() in _HEADERS[0] and fields[1].lower() in _HEADERS[1]
 
 
 def _is_weight(field: str) -> bool:

@@ -1,11 +1,11 @@
 """Words and sentences to phonemes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from neuro2text.text.lexicon import Lexicon, Pronunciation, english_lexicon
-from neuro2text.text.normalise import normalise
+from neuro2text.text.normalise import Rule, normalise
 from neuro2text.text.tokens import SIL
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 class Pronouncer:
     """Looks words up in a lexicon, and guesses the others from the spellings that it holds."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
-        self.lexicon = lexicon
+    def __init__(self, lexicon: Lexicon, rule: Rule = "english") -> None:
+        self.lexicon, self.rule = lexicon, rule
         self._guessed: Lexicon = {}
 
     @cached_property
@@ -41,7 +41,9 @@ class Pronouncer:
 
     def phonemes(self, sentence: str) -> Pronunciation:
         """Training labels as the labs make them: each word's first pronunciation, then SIL."""
-        words = normalise(sentence).split()
+        return self.word_phonemes(normalise(sentence, self.rule).split())
+
+    def word_phonemes(self, words: Sequence[str]) -> Pronunciation:
         found = self.pronounce(words)
         return tuple(token for word in words if found[word] for token in (*found[word][0], SIL))
 

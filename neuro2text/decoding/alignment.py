@@ -1,0 +1,57 @@
+"""Forced alignment: where each word of a given sentence lies in the frames, and how well it fits there."""
+
+import numpy as np
+from numba import njit
+
+from neuro2text.decoding.beam import LOWEST_LOG_PROB, MISSING_BOUNDARY
+from neuro2text.decoding.vocabulary import Spellings
+
+
+@njit(cache=True, nogil=True)
+def align(
+    log_probs: np.ndarray, spellings: Spellings, items: np.ndarray, blank_penalty: float
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The best path's score as the search counts it, each item's (first, last + 1) frame, and each item's fit.
+
+    A fit is how far the item's frames score below their best tokens. Spans cover the phones, without SIL.
+    """
+    # States alternate between a blank and a token. Those between words also take SIL.
+    labels, owners, pauses = [spellings.blank], [0], [True]
+    for word, item in enumerate(items):
+        for place in range(spellings.first_token[item], spellings.first_token[item + 1]):
+            labels.extend([np.int64(spellings.tokens[place]), spellings.blank])
+            owners.extend([word, word])
+            pauses.extend([False, place + 1 == spellings.first_token[item + 1]])
+    scores = np.full(len(labels) + 2, -np.inf)  # two unreachable states come first
+    scores[2] = 0
+    moves = np.zeros((len(log_probs), len(labels)), np.int8)
+    for frame, row in enumerate(log_probs):
+        for state in range(min(len(labels) - 1, 2 * frame + 1), -1, -1):
+            best, move = scores[state + 2], 0
+            if scores[state + 1] > best:
+                best, move = scores[state + 1], 1
+            if state > 1 and labels[state] != labels[state - 2] and scores[state] > best:
+                best, move = scores[state], 2
+            scores[state + 2] = best + _score(row, labels[state], pauses[state], spellings, blank_penalty)
+            moves[frame, state] = move
+
+    endings = scores[-4:].copy() if len(items) and spellings.boundary >= 0 else scores[-2:].copy()
+    endings[:-2] += MISSING_BOUNDARY
+    state, total = len(labels) - len(endings) + endings.argmax(), endings.max()
+    spans, fits = np.zeros((len(items), 2), np.int64), np.zeros(len(items))
+    if total == -np.inf:  # more tokens than frames
+        spans[:, 1], fits[:] = len(log_probs), LOWEST_LOG_PROB
+    elif len(items):
+        for frame in range(len(log_probs) - 1, -1, -1):
+            row, word, label = log_probs[frame], owners[state], labels[state]
+            fits[word] += _score(row, label, pauses[state], spellings, 0.0) - row.max()
+            if label != spellings.blank and label != spellings.boundary:
+                spans[word, 0], spans[word, 1] = frame, max(spans[word, 1], frame + 1)
+            state -= moves[frame, state]
+    return total, spans, fits
+
+
+@njit(cache=True, inline="always")
+def _score(row: np.ndarray, label: int, is_pause: bool, spellings: Spellings, blank_penalty: float) -> float:
+    score = max(row[label], LOWEST_LOG_PROB) - (blank_penalty if label == spellings.blank else 0)
+    return max(score, row[spellings.boundary]) if is_pause and spellings.boundary >= 0 else score

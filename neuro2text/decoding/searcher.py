@@ -1,0 +1,71 @@
+"""Searches for one token set. Each thread or stream borrows its own, with the graph that it has built so far."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from neuro2text.decoding.candidates import Candidates
+from neuro2text.decoding.search import Search
+from neuro2text.decoding.settings import MOST_FRAMES, Settings
+from neuro2text.decoding.vocabulary import END_ITEM, Vocabulary
+from neuro2text.errors import InputError
+from neuro2text.lm.store import LanguageModel
+
+
+class Searcher:
+    def __init__(self, lm: LanguageModel, tokens: Sequence[str], settings: Settings) -> None:
+        self.vocabulary = Vocabulary(lm, tokens, settings)
+        self._idle: list[Search] = []
+
+    def borrow(self) -> Search:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Search(self.vocabulary)
+
+    def give_back(self, search: Search) -> None:
+        self._idle.append(search)
+
+    def checked(self, log_probs: np.ndarray) -> np.ndarray:
+        """A float32 copy, which the caller's later changes cannot reach."""
+        if hasattr(log_probs, "detach"):  # a torch tensor
+            log_probs = log_probs.detach().float().cpu().numpy()
+        log_probs, tokens = np.array(log_probs, np.float32, order="C"), len(self.vocabulary.tokens)
+        if log_probs.ndim != 2 or log_probs.shape[1] != tokens:
+            raise InputError(f"the log probabilities have shape {log_probs.shape}, not (frames, {tokens} tokens)")
+        if len(log_probs) > MOST_FRAMES:
+            raise InputError(f"it has {len(log_probs):,} frames; the limit is {MOST_FRAMES:,}")
+        if len(log_probs) and log_probs[0, 0] >= 0 and log_probs.min() >= 0 and abs(log_probs[0].sum() - 1) < 0.01:
+            raise InputError("these are probabilities; take their logarithm")
+        return log_probs
+
+    def best_text(self, log_probs: np.ndarray, settings: Settings) -> str:
+        with self._finished(log_probs, settings, keeps_forks=False) as search:
+            return self.vocabulary.text(search.best())
+
+    def n_best(self, log_probs: np.ndarray, settings: Settings, count: int) -> Candidates:
+        with self._finished(log_probs, settings, keeps_forks=True) as search:
+            items, totals = search.n_best(count)
+        ends = np.flatnonzero(items == END_ITEM) + 1
+        starts = np.append(0, ends[:-1])
+        ngram, words = np.add.reduceat(self.vocabulary.item_scores(items), starts), (ends - starts - 1).astype(float)
+        acoustic = totals - settings.lm_weight * ngram - settings.word_bonus * words
+        names, bounds = self.vocabulary.texts[items].tolist(), list(zip(starts.tolist(), ends.tolist(), strict=True))
+        texts = [" ".join(names[start : end - 1]) for start, end in bounds]
+        found = Candidates(
+            texts, {"acoustic": acoustic, "ngram": ngram, "words": words}, [items[a:b] for a, b in bounds]
+        )
+        if len(set(texts)) < len(texts):  # a hotword can spell what the lexicon also does
+            return found.take(np.sort(np.unique(texts, return_index=True)[1]))
+        return found
+
+    @contextmanager
+    def _finished(self, log_probs: np.ndarray, settings: Settings, keeps_forks: bool) -> Iterator[Search]:
+        search = self.borrow()
+        try:
+            search.start(settings, keeps_forks)
+            search.push(log_probs, is_last=True)
+            yield search
+        finally:
+            self.give_back(search)

@@ -1,0 +1,43 @@
+"""Decoding frames as they arrive."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neuro2text.decoding.result import Result
+from neuro2text.decoding.searcher import Searcher
+from neuro2text.decoding.settings import MOST_FRAMES, Settings
+from neuro2text.errors import InputError
+
+
+class Stream:
+    """One sentence. However its frames are cut into chunks, the result is that of `Decoder.decode`."""
+
+    def __init__(self, searcher: Searcher, settings: Settings, settle: Callable[[np.ndarray, str], Result]) -> None:
+        self._searcher, self._settle, self._search = searcher, settle, searcher.borrow()
+        self._search.start(settings, keeps_forks=False)
+        self._chunks, self._frames = [np.zeros((0, len(searcher.vocabulary.tokens)), np.float32)], 0
+        self._result: Result | None = None
+
+    def push(self, log_probs: np.ndarray) -> str:
+        """Takes (frames, tokens), and returns the words finished so far, which later frames may revise."""
+        if self._result is not None:
+            raise InputError("this stream is finished; start another with decoder.stream()")
+        chunk = self._searcher.checked(log_probs)
+        if not (chunk < np.inf).all():  # refused whole, so that the stream can go on
+            raise InputError("the log probabilities hold NaN or positive infinity")
+        if self._frames + len(chunk) > MOST_FRAMES:
+            raise InputError(f"a sentence is limited to {MOST_FRAMES:,} frames; finish this one and start another")
+        self._search.push(chunk, is_last=False)
+        self._chunks.append(chunk)
+        self._frames += len(chunk)
+        return self._searcher.vocabulary.text(self._search.best())
+
+    def finish(self) -> Result:
+        if self._result is None:
+            self._search.push(self._chunks[0], is_last=True)
+            self._result = self._settle(
+                np.concatenate(self._chunks), self._searcher.vocabulary.text(self._search.best())
+            )
+            self._searcher.give_back(self._search)
+        return self._result
