@@ -12,12 +12,14 @@ from neuro2text.errors import InputError
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 COMMAND_MODULES = [
+    "run",
     "prepare",
     "train",
     "import_model",
     "lm",
     "decode",
     "score",
+    "adapt",
 ]
 
 

@@ -1,0 +1,72 @@
+"""One session's input layer, learned a trial at a time while the rest of the model stays as it is."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from neuro2text.adaptation.config import AdaptConfig
+from neuro2text.corpus.trial import Trial
+from neuro2text.decoding.decoder import Decoder
+from neuro2text.errors import InputError
+from neuro2text.features.normalise import Moments
+from neuro2text.models.batch import ctc_frames
+from neuro2text.models.model import Model
+from neuro2text.training.augment import Augmenter
+
+STATISTICS_SECONDS = 30  # of signal, before a session's own channel statistics beat the carried-over ones
+
+
+class Recalibrator:
+    """Works on a copy, `self.model`, which can decode at any time."""
+
+    def __init__(self, model: Model, session: str, config: AdaptConfig | None = None) -> None:
+        if model.spec.model.head.kind == "attention":
+            raise InputError("recalibration needs a CTC model, and this one has an attention decoder")
+        self.config, self.session = config or AdaptConfig(), session
+        self.model = model.with_session(session)
+        self.learned = 0  # trials
+        self._parameters = self.model.network.input_parameters()
+        self._optimiser = torch.optim.Adam(self._parameters, self.config.lr)
+        self._memory: deque[Trial] = deque(maxlen=self.config.memory)
+        self._moments = Moments()
+        self._generator = np.random.default_rng(self.config.seed)
+
+    def learn(self, trial: Trial) -> None:
+        """From the trial's own labels."""
+        self._measure(trial)
+        self._train(trial)
+
+    def decode_and_learn(self, trial: Trial, decoder: Decoder) -> str:
+        """The text, as decoded before learning from it. The trial's labels are never read."""
+        result = decoder.decode(self.model.log_probs(trial.features, self.session), self.model.tokens)
+        self._measure(trial)
+        if result.text and result.confidence >= self.config.confidence:
+            phonemes = decoder.lm.pronouncer.phonemes(result.text) if decoder.lm else None
+            self._train(replace(trial, text=result.text, phonemes=phonemes))
+        return result.text
+
+    def _measure(self, trial: Trial) -> None:
+        self._moments.add(self.model.batch([trial], labelled=False).signal[0].cpu().numpy())
+        if self.model.network.normaliser and self._moments.frames >= STATISTICS_SECONDS * trial.rate:
+            self.model.network.normaliser.fit_session(self.model.session_index(self.session), self._moments)
+
+    def _train(self, trial: Trial) -> None:
+        trial, network = replace(trial, session=self.session), self.model.network
+        alone = self.model.batch([trial])
+        if ctc_frames(alone.targets) > network.output_lengths(alone.lengths):
+            return  # its labels outgrow its frames
+        self._memory.append(trial)
+        self.learned += 1
+        gpus = [self.model.device] if self.model.device.type == "cuda" else []
+        # Seeded apart from the caller's generator. cuDNN cannot differentiate a recurrent layer outside training mode.
+        with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=False):
+            torch.manual_seed(int(self._generator.integers(1 << 62)))
+            for _ in range(self.config.steps):
+                earlier = self._generator.integers(len(self._memory), size=self.config.batch_size - 1)
+                batch = self.model.batch([trial, *(self._memory[index] for index in earlier)])
+                self._optimiser.zero_grad()
+                network.loss(batch, Augmenter(self.config.augment)).backward(inputs=self._parameters)
+                torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)
+                self._optimiser.step()

@@ -1,0 +1,1 @@
+"""Recipes: numbered stages that skip what is current and redo what is stale."""

@@ -1,0 +1,5 @@
+# Simulated recordings to text on two cores. Every setting is listed in docs/recipes.md.
+simulator:
+  tuning: 0.19  # weak enough that about one phoneme in nine is misread, as with T15
+train:
+  steps: 2000  # a count, not a time limit, so that a slower machine gets the same scores
