@@ -17,6 +17,7 @@ COMMAND_MODULES = [
     "train",
     "import_model",
     "lm",
+    "seq2seq",
     "decode",
     "score",
     "adapt",
