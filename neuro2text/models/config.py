@@ -66,7 +66,7 @@ class EncoderConfig(Config):
     window: PositiveInt = 32  # earlier encoder frames that attention sees
     bidirectional: bool = False
     attention: Literal["none", "input", "middle", "output", "recurrence"] = "none"
-    path: str | None = Field(None, pattern=r"^[\w.]+:\w+$")  # module:Class
+    path: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")  # module:Class
     options: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")

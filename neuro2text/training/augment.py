@@ -1,14 +1,17 @@
 """Random changes to a batch, made on its device from PyTorch's global generator."""
 
+import math
 from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from neuro2text.features.frames import take_frames
 from neuro2text.training.config import AugmentConfig
 
 NOISE_RUN = 1 << 19
+WARP_FRAMES = 10  # between changes of speed
 
 
 @cache
@@ -17,25 +20,26 @@ def _noise_bank() -> Tensor:
 
 
 class Augmenter:
-    def __init__(self, config: AugmentConfig) -> None:
+    def __init__(self, config: AugmentConfig, epoch: float = math.inf) -> None:
         self.config = config
+        self.noise = config.noise * (epoch / config.noise_epochs if epoch < config.noise_epochs else 1)
 
     def add_noise(self, signal: Tensor) -> Tensor:
         """Works in place."""
         if self.config.offset:
             signal.add_(torch.randn_like(signal[:, :1]), alpha=self.config.offset)
-        if self.config.noise and signal.is_cpu:
+        if self.noise and signal.is_cpu:
             # Drawing fresh normal values would take a fifth of a CPU step: copy runs from random places in a bank.
             for run in signal.view(-1).split(NOISE_RUN):
                 start = int(torch.randint(3 * NOISE_RUN, ()))
-                run.add_(_noise_bank()[start : start + len(run)], alpha=self.config.noise)
-        elif self.config.noise:
-            signal.add_(torch.randn_like(signal), alpha=self.config.noise)
+                run.add_(_noise_bank()[start : start + len(run)], alpha=self.noise)
+        elif self.noise:
+            signal.add_(torch.randn_like(signal), alpha=self.noise)
         return signal
 
     def change_timing(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor]:
         """No trial becomes shorter than `shortest`, which its labels need."""
-        if self.config.stretch or self.config.shift:
+        if self.config.stretch or self.config.warp or self.config.shift:
             signal, lengths = self._resample(signal, lengths, torch.minimum(shortest, lengths).clamp(min=1))
         if self.config.masks:
             draws = torch.rand(2, len(lengths), self.config.masks, 1, device=signal.device)
@@ -52,7 +56,11 @@ class Augmenter:
         # One factor for the whole batch, so that trials of similar length stay so and padding stays small.
         factor = (self.config.stretch * (2 * torch.rand(()) - 1)).exp().item()
         stretched = torch.maximum((kept * factor).round().long(), shortest)
-        times = torch.arange(int(stretched.max()), device=signal.device)
+        frames = int(stretched.max())
+        knots = torch.randn(len(lengths), 1, frames // WARP_FRAMES + 2, device=signal.device) * self.config.warp
+        speeds = functional.interpolate(knots, frames, mode="linear")[:, 0].exp()  # (batch, frames)
+        covered = speeds.cumsum(1)
+        shares = (covered - speeds / 2) / covered.gather(1, stretched[:, None] - 1)
         # Frames are repeated or dropped, not interpolated, which would smooth away noise that decoding will meet.
-        sources = shifts[:, None] + times * kept[:, None] // stretched[:, None]
+        sources = shifts[:, None] + (shares * kept[:, None]).long()
         return take_frames(signal, sources.clamp(max=signal.shape[1] - 1)), stretched

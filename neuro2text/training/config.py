@@ -10,11 +10,13 @@ from neuro2text.models.config import ModelConfig, Share
 
 
 class AugmentConfig(Config):
-    noise: NonNegativeFloat = 1.0  # SD of white noise, in units of the normalised signal
+    noise: NonNegativeFloat = 0.6  # SD of white noise, in units of the normalised signal
+    noise_epochs: NonNegativeFloat = 12.0  # it grows from nothing over these: early on it only slows learning
     offset: NonNegativeFloat = 0.1  # SD of a constant for each trial and channel
     stretch: Share = 0.15  # a trial's duration changes by up to about this share
+    warp: Share = 0.15  # SD of the log speed within a trial
     shift: NonNegativeInt = 3  # up to this many leading frames are dropped
-    masks: NonNegativeInt = 4  # stretches of each trial that are silenced
+    masks: NonNegativeInt = 6  # stretches of each trial that are silenced
     mask_share: Share = 0.03  # the longest mask, as a share of the trial
 
 
@@ -24,11 +26,11 @@ class OptimiserConfig(Config):
     input_lr_share: PositiveFloat = 0.3  # the input layer's rate, relative to lr
     betas: tuple[Share, Share] = (0.9, 0.98)
     eps: PositiveFloat = 1e-8
-    weight_decay: NonNegativeFloat = 0.1
-    session_decay: NonNegativeFloat = 1.0  # weight decay of a projection's per-session corrections
+    weight_decay: NonNegativeFloat = 0.15
+    session_decay: NonNegativeFloat = 2.0  # weight decay of a projection's per-session corrections
     clip: PositiveFloat | None = 1.0  # of the gradient's norm; None turns it off
     warmup_steps: NonNegativeInt = 30
-    hold: float = Field(0.3, ge=0, le=1)  # share of the steps before the rate starts to fall
+    hold: float = Field(default=0.3, ge=0, le=1)  # share of the steps before the rate starts to fall
     decay: Literal["linear", "cosine"] = "linear"
     final_lr_share: Share = 0.0
 

@@ -38,7 +38,6 @@ class Loop(lightning.LightningModule):
         self.model, self.network, self.batches, self.val = model, model.network, batches, val
         self.state, self.checkpoint = state, checkpoint
         self.config = TrainConfig.model_validate(state.config)
-        self.augmenter = Augmenter(self.config.augment)
         self.created = time.time()
 
     @property
@@ -87,7 +86,7 @@ class Loop(lightning.LightningModule):
         return batch.to(device)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        loss = self.network.loss(batch, self.augmenter)
+        loss = self.network.loss(batch, Augmenter(self.config.augment, self.state.step / self.batches.per_epoch))
         self.losses.append(loss.detach())
         return loss
 

@@ -19,8 +19,8 @@ class Size(NamedTuple):
 
 
 SIZES = (Size(64, 128, 4, 0), Size(96, 192, 6, 80_000), Size(128, 256, 8, 150_000))
-FRAME_SECONDS = 0.08
-FRAMES_PER_TOKEN = 1.4  # that nine trials in ten should have
+# The longest output frame in seconds, and the frames a token that nine trials in ten must then still have.
+FRAME_LIMITS = ((0.08, 1.4), (0.12, 2.0))
 LOOKAHEAD_FRAMES = 4
 TRIALS_PER_SESSION = 10  # for sessions to get their own weights
 EPOCHS, FEWEST_STEPS = 60, 600
@@ -30,9 +30,10 @@ GPU_FLOPS = 5e12
 
 
 def _stride(examples: Examples, rate: float, halvings: int) -> int:
-    """80 ms, or less where speech is so fast that CTC would run short of frames."""
+    """80 ms; less where CTC would run short of frames, and more for slow speech, which then trains faster."""
     frames_per_token = np.quantile(examples.corpus.frames / np.maximum(examples.needed_frames, 1), 0.1)
-    return max(int(min(FRAME_SECONDS * rate + 0.5, frames_per_token / FRAMES_PER_TOKEN) / halvings), 1)
+    stride = max(min(seconds * rate + 0.5, frames_per_token / needed) for seconds, needed in FRAME_LIMITS)
+    return max(int(stride / halvings), 1)
 
 
 def _size(config: TrainConfig, examples: Examples, stride: int) -> Size:

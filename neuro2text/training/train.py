@@ -12,15 +12,14 @@ import yaml
 
 from neuro2text.corpus.store import Corpus
 from neuro2text.errors import InputError, import_extra
-from neuro2text.features.normalise import Moments
 from neuro2text.io.output import check_replaceable
-from neuro2text.io.progress import progress
 from neuro2text.models.config import ModelSpec, sized
 from neuro2text.models.labels import token_set
 from neuro2text.models.model import FORMAT, Model
 from neuro2text.text.tokens import BLANK
 from neuro2text.training.config import AugmentConfig, TrainConfig
 from neuro2text.training.examples import Batches, Examples
+from neuro2text.training.first_weights import fit_normaliser, fit_projection
 from neuro2text.training.hardware import fit, uses_bf16
 from neuro2text.training.loop import Loop
 from neuro2text.training.sizing import fill_sizes
@@ -28,7 +27,6 @@ from neuro2text.training.state import CURVES_FILE, RunState
 
 CONFIG_FILE, SUMMARY_FILE = "training.yaml", "training.json"
 ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
-STATISTICS_TRIALS = 200  # a session
 OVERFIT_STEPS, OVERFIT_ERROR = 400, 5.0
 
 logger = logging.getLogger(__name__)
@@ -49,7 +47,7 @@ def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started
     if trials < 1:
         raise InputError(f"--overfit {trials}: give at least one trial")
     examples = _training_examples(corpus, config).spread(trials)
-    plain = AugmentConfig(noise=0, offset=0, stretch=0, shift=0, masks=0)
+    plain = AugmentConfig(noise=0, offset=0, stretch=0, warp=0, shift=0, masks=0)
     config = config.model_copy(update={"augment": plain, "steps": config.steps or max(OVERFIT_STEPS, 4 * trials)})
     model = _train(examples, examples, Path(out), config, started)
     error = examples.error_rate(model)
@@ -90,7 +88,8 @@ def _train(examples: Examples, val: Examples, out: Path, asked: TrainConfig, sta
     else:
         config = config.model_copy(update={"precision": "bf16" if uses_bf16(config, model.parameter_count) else "fp32"})
         state = RunState(config.model_dump(mode="json"))
-        _fit_normaliser(model, examples)
+        fit_normaliser(model, examples)
+        fit_projection(model, fitting)
     logger.info("Training %s parameters on %d trials", f"{model.parameter_count:,}", len(fitting))
     if not len(val):
         logger.warning("There are no labelled val trials, so the last weights are kept")
@@ -115,17 +114,6 @@ def _new_model(examples: Examples, config: TrainConfig, rate: float) -> Model:
     torch.manual_seed(config.seed)
     facts = {"rate": rate, "channels": info.channels, "simulated": info.simulated}
     return Model(ModelSpec.model_validate(facts | {"sessions": sessions, "tokens": tokens, "model": config.model}))
-
-
-def _fit_normaliser(model: Model, examples: Examples) -> None:
-    if model.network.normaliser is None:
-        return
-    moments = []
-    for session in progress(model.sessions, "channel statistics", unit="session"):
-        trials = examples.corpus.select(sessions=[session])
-        sample = trials.take(range(0, len(trials), len(trials) // STATISTICS_TRIALS + 1))
-        moments.append(Moments(trial.features for trial in sample))
-    model.network.normaliser.fit(moments)
 
 
 def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -> Model:
