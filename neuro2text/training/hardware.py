@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import tempfile
 import warnings
@@ -11,6 +12,8 @@ import lightning
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import DDPStrategy, Strategy
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+from torch.multiprocessing import ProcessRaisedException
 
 from neuro2text.errors import InputError
 from neuro2text.training.config import TrainConfig
@@ -78,5 +81,13 @@ def fit(loop: lightning.LightningModule, config: TrainConfig) -> bool:
             use_distributed_sampler=False,
             default_root_dir=scratch,
         )
-        trainer.fit(loop)
+        try:
+            trainer.fit(loop)
+        except SIGTERMException:  # would exit with status 0, as if the model had been saved
+            raise SystemExit(128 + signal.SIGTERM) from None
+        except ProcessRaisedException as error:
+            _, ours, message = str(error).strip().rpartition(f"{InputError.__name__}: ")
+            if ours:
+                raise InputError(message) from error
+            raise
     return trainer.is_global_zero

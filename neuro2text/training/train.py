@@ -27,6 +27,7 @@ from neuro2text.training.state import CURVES_FILE, RunState
 
 CONFIG_FILE, SUMMARY_FILE = "training.yaml", "training.json"
 ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
+PLATEAU_ERROR = 65.0  # about what guessing common tokens earns
 OVERFIT_STEPS, OVERFIT_ERROR = 400, 5.0
 
 logger = logging.getLogger(__name__)
@@ -136,4 +137,6 @@ def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -
         checkpoint.parent.rmdir()
     score = "" if state.best_error is None else f", val {ERROR_NAMES[model.units]} {state.best_error:.1f}%"
     logger.info("Saved %s: %d steps in %.0f s%s", out, state.step, state.seconds, score)
+    if state.best_error is not None and state.best_error > PLATEAU_ERROR:
+        logger.warning("The model has learned little. Give it more time or trials, or check the data with --overfit 8")
     return Model.load(out, trust_encoder=model.spec.model.encoder.path)
