@@ -21,7 +21,7 @@ from neuro2text.decoding.stream import Stream
 from neuro2text.errors import InputError, naming
 from neuro2text.io.progress import progress
 from neuro2text.lm.store import LanguageModel
-from neuro2text.text.tokens import PHONES, SIL, TOKENS
+from neuro2text.text.tokens import SIL, TOKENS
 
 if TYPE_CHECKING:
     from neuro2text.rescoring.rescorer import Rescorer
@@ -109,8 +109,7 @@ class Decoder:
 
     @cached_property
     def confusions(self) -> Confusions:
-        phones = self.lm.pronunciations.phone_names if self.lm else PHONES
-        return Confusions(self.settings.confusions, TOKENS if set(phones) <= set(PHONES) else (*phones, SIL))
+        return Confusions(self.settings.confusions, (*self.lm.phones, SIL) if self.lm else TOKENS)
 
     def _settle(self, searcher: Searcher, context: str, log_probs: np.ndarray, text: str) -> Result:
         if self.rescorer is None:

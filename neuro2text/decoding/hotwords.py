@@ -40,7 +40,7 @@ def pronounce_hotwords(hotwords: Sequence[str], lm: LanguageModel, with_boundary
 
 
 def _parse(hotword: str, lm: LanguageModel) -> tuple[str, list[str]]:
-    known = {*lm.pronunciations.phone_names, SIL}
+    known = {*lm.phones, SIL}
 
     def phones_of(fields: Sequence[str]) -> list[str]:
         return [name if (name := token_name(field)) in known else arpabet(name) or name for field in fields]

@@ -62,7 +62,7 @@ class Settings(Config):
     merging: Weights | None = None  # for candidate lists
     rescoring: Rescoring = Rescoring()
     calibration: Calibration | None = None
-    confusions: dict[str, dict[str, NonNegativeFloat]] = {}  # counts by true, then recognised phone; "" is none
+    confusions: dict[str, dict[str, NonNegativeFloat]] = Field({})  # counts by true, then recognised phone
 
     @staticmethod
     def load(path: str | Path) -> "Settings":

@@ -19,6 +19,7 @@ from neuro2text.ngram.model import END, SPECIAL_WORDS, UNKNOWN, Ngram, score_wor
 from neuro2text.text.lexicon import english_lexicon
 from neuro2text.text.normalise import Rule
 from neuro2text.text.pronounce import Pronouncer
+from neuro2text.text.tokens import PHONES
 
 KIND, VERSION = "language model", 1
 _LEXICON_ARRAYS = ("lm_word", "is_variant", "first_phone", "phones")
@@ -97,6 +98,12 @@ class LanguageModel:
         numbered = [[*(ids.get(word, UNKNOWN) for word in sentence.split()), END] for sentence in sentences]
         scores = self.word_scores(np.fromiter(chain.from_iterable(numbered), np.int32))
         return np.add.reduceat(scores, np.cumsum([0, *map(len, numbered[:-1])]))
+
+    @property
+    def phones(self) -> tuple[str, ...]:
+        """All of ARPAbet, even where a small vocabulary uses only some; or the lexicon's own phones."""
+        names = self.pronunciations.phone_names
+        return PHONES if set(names) <= set(PHONES) else tuple(names)
 
     @cached_property
     def pronouncer(self) -> Pronouncer:

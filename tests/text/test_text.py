@@ -1,0 +1,68 @@
+import random
+
+import numpy as np
+import pytest
+
+from neuro2text.errors import InputError
+from neuro2text.text.greedy import greedy_tokens
+from neuro2text.text.guess import Guesser
+from neuro2text.text.lexicon import english_lexicon, format_lexicon, parse_lexicon
+from neuro2text.text.normalise import normalise
+from neuro2text.text.pronounce import english
+from neuro2text.text.tokens import PHONES
+
+
+@pytest.mark.parametrize(
+    ("typed", "rule", "expected"),
+    [
+        ("I don\u2019t know\u2014do YOU?", "english", "i don't know do you"),
+        ("Caf\u00e9 at 21, in 1999, for $5", "english", "cafe at twenty one in nineteen ninety nine for five dollars"),
+        ("He said 'stop it' -- the boys' e-mail", "english", "he said stop it the boys' e-mail"),
+        ("Gr\u00fc\u00dfe, 21!", "any-language", "gr\u00fc\u00dfe 21"),
+        ("Then he -- 3 time-outs.", "t12", "then he time-outs"),
+        ("well- it 's so", "t15", "well it's so"),
+    ],
+)
+def test_normalise(typed, rule, expected):
+    assert normalise(typed, rule) == expected
+    assert normalise(expected, rule) == expected
+
+
+def test_a_blank_keeps_equal_tokens_apart():
+    assert greedy_tokens(np.eye(3)[[1, 1, 0, 1, 2, 2]], ["<blank>", "A", "B"]) == ["A", "A", "B"]
+
+
+def test_lexicon_layouts_give_the_same_lexicon():
+    generator = random.Random(0)
+    for _ in range(30):
+        sounds = list(dict.fromkeys(tuple(generator.choices(PHONES, k=generator.randint(2, 5))) for _ in range(6)))
+        lexicon = {"it's": sounds[:2], "well-known": sounds[2:3], "zebra": sounds[3:]}
+        rows = [(word, rank, sound) for word, variants in lexicon.items() for rank, sound in enumerate(variants)]
+        cmudict = [f"{w.upper()}{f'({rank})' if rank else ''}  {'1 '.join(s)} # note" for w, rank, s in rows]
+        sheet = ["My words", "Word;Phonemes", *(f'{word};"{" ".join(sound).lower()}"' for word, _, sound in rows), ";"]
+        kaldi = [f"{word} 0.5 {' '.join(sound)} |" for word, _, sound in rows]
+        for lines in (format_lexicon(lexicon).split("\n"), cmudict, sheet, kaldi):
+            assert parse_lexicon(lines, "lexicon") == lexicon
+
+
+def test_a_word_without_phones_is_named():
+    with pytest.raises(InputError, match="line 2: 'dog'"):
+        parse_lexicon(["cat K AE T", "dog"], "lexicon")
+
+
+def test_guesses_match_most_held_out_cmudict_words():
+    lexicon = english_lexicon()
+    held_out = set(random.Random(0).sample([word for word in lexicon if word.isalpha()], 500))
+    guesser = Guesser({word: sounds for word, sounds in lexicon.items() if word not in held_out})
+    words = sorted(held_out)
+    assert np.mean([guess in lexicon[word] for word, guess in zip(words, guesser.guess(words), strict=True)]) > 0.65
+
+
+def test_guesses_follow_any_lexicon():
+    lexicon = {word: [tuple(word.upper())] for word in ["d\u00eda", "sol", "sal", "mar", "los", "r\u00edo"]}
+    assert Guesser(lexicon).guess(["ramos", "xyz"]) == [tuple("RAMOS"), ()]
+
+
+def test_labels_match_the_release():
+    assert " ".join(english().phonemes("Bring it closer.")) == "B R IH NG SIL IH T SIL K L OW S ER SIL"
+    assert " ".join(english().phonemes("cat-dog")) == "K AE T D AO G SIL"
