@@ -53,8 +53,7 @@ def main() -> None:
     generic.save(options.out / "generic")
     print(f"generic errors: trained for {time.process_time() - began:.0f} processor seconds", flush=True)
 
-    optimiser = config.optimiser.model_copy(update={"lr": 1e-3, "warmup_steps": 20})
-    config = Seq2SeqConfig(steps=options.fold_steps, optimiser=optimiser, seed=1)
+    config = Seq2SeqConfig(steps=options.fold_steps, lr=1e-3, warmup_steps=20, seed=1)
     for name, table in tables.items():
         groups, rows, training, decoding = folds([item.sentence for item in table], options.folds), {}, 0.0, 0.0
         for fold in range(options.folds):

@@ -80,16 +80,18 @@ def _load(name: str, half: bool, download: bool) -> tuple[PreTrainedModel, Any]:
         raise InputError(f"{name}: its tokenizer is missing or has no end-of-text token, so it cannot rescore")
     # float16 is the finer of the two, but overflows in models that were trained in bfloat16.
     half_type = torch.bfloat16 if config.dtype == torch.bfloat16 else torch.float16
-    model, report = AutoModelForCausalLM.from_pretrained(
+    architecture: Any = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    loaded: Any = AutoModelForCausalLM.from_pretrained(
         name,
         config=config,
         dtype=half_type if half else torch.float32,
         use_safetensors=True,
         # Named here, because a config may name an attention kernel to download and run.
-        attn_implementation="sdpa" if MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]._supports_sdpa else "eager",
+        attn_implementation="sdpa" if architecture._supports_sdpa else "eager",
         output_loading_info=True,
         **source,
     )
+    model, report = loaded
     if report["missing_keys"]:
         raise InputError(f"{name}: this is not a whole causal language model: it lacks {min(report['missing_keys'])}")
     return model.eval(), tokenizer

@@ -85,12 +85,13 @@ class Rescorer:
         if contexts is not None and len(contexts) != len(lists):
             raise InputError(f"there are {len(contexts)} contexts for {len(lists)} candidate lists")
         scores = [np.zeros(len(texts)) for texts in lists]
-        with progress(None, "rescoring", total=sum(map(len, lists)), unit=" candidates") as bar:
+        total = sum(map(len, lists))
+        with progress(None, "rescoring", total=total, unit=" candidates") as bar:
             for askers in self._rounds(lists, contexts, finished):
                 for query, value in self._answers(self.packs(askers)):
                     for trial, rank in askers[query]:
                         scores[trial][rank] += value
-                    bar.update(min(len(askers[query]), bar.total - bar.n))
+                    bar.update(min(len(askers[query]), total - bar.n))  # a very long candidate asks several
         return scores
 
     def queries(self, texts: Sequence[str]) -> list[Query]:

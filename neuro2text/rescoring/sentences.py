@@ -8,19 +8,18 @@ import numpy as np
 
 from neuro2text.errors import InputError
 from neuro2text.lm.numbering import number_words
-from neuro2text.lm.sources import sentence_blocks, split_sentences
+from neuro2text.lm.sources import excluded_lines, sentence_blocks
 from neuro2text.ngram.model import END, START
-from neuro2text.text.normalise import Rule, normalise
+from neuro2text.text.normalise import Rule
 
 
 class Sentences:
     def __init__(self, texts: Sequence[Path], exclude: Iterable[str] = (), rule: Rule = "english") -> None:
         """Reads and leaves out sentences as `lm build` does."""
         self.source = ", ".join(map(str, texts))
-        exclude = list(exclude)
-        excluded = "\n".join([split_sentences("\n".join(exclude), rule), *(normalise(text, rule) for text in exclude)])
+        excluded = excluded_lines(exclude, rule)
         with tempfile.TemporaryFile() as file:
-            self.words, self.ids = number_words(sentence_blocks(texts, rule), excluded.strip(), file, None, 1 << 31)
+            self.words, self.ids = number_words(sentence_blocks(texts, rule), excluded, file, None, 1 << 31)
         if not self.words:
             raise InputError(f"{self.source}: there are no sentences to learn from")
         self.starts = np.flatnonzero(self.ids == START) + 1

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from neuro2text.errors import InputError
@@ -28,7 +28,9 @@ logger = logging.getLogger(__name__)
 
 class Seq2SeqConfig(Config):
     network: NetworkConfig = NetworkConfig()
-    optimiser: OptimiserConfig = OptimiserConfig(lr=3e-3, weight_decay=0.05, warmup_steps=50)
+    lr: PositiveFloat = 3e-3
+    weight_decay: NonNegativeFloat = 0.05
+    warmup_steps: NonNegativeInt = 50
     steps: PositiveInt = 5000
     batch_size: PositiveInt = 64
     most_words: PositiveInt = 30_000
@@ -53,7 +55,7 @@ def train(model: Seq2Seq, sentences: Sentences, corrupt: Corrupt, config: Seq2Se
     lessons = _Lessons(model, sentences, corrupt, config)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
     logger.info("Training %s parameters on %s sentences", f"{parameters:,}", f"{sum(map(len, lessons.groups)):,}")
-    optimiser = config.optimiser.model_copy(update={"lr": config.optimiser.lr or Seq2SeqConfig().optimiser.lr})
+    optimiser = OptimiserConfig(lr=config.lr, weight_decay=config.weight_decay, warmup_steps=config.warmup_steps)
     fit_text_model(model.network, lessons.loss, config.steps, optimiser)
 
 

@@ -127,6 +127,9 @@ def test_real_models_score_real_lists(samples, name):
         rescorer = Rescorer.load(name, precision, "plain")
         assert rescorer.shares_prefixes
         np.testing.assert_allclose(np.concatenate(rescorer.score(lists)), expected, atol=tolerance)
+    contexts = ["the desert was dry and we had nothing to drink", "there is a postman at the door"]
+    thirsty, posted = rescorer.score([["bring me the water", "bring me the letter"]] * 2, contexts)
+    assert thirsty.argmax() == 0 and posted.argmax() == 1
 
 
 def edit_config(folder, **changes):

@@ -14,7 +14,7 @@ from neuro2text.text.pronounce import english
 PARTS = [("we", "they", "you", "people"), ("buy", "pack", "bake", "see"), ("two pies", "the bread", "beans too")]
 SENTENCES = [" ".join(words) for words in itertools.product(*PARTS)]
 SMALL = ["network.width=32", "network.encoder_layers=1", "network.decoder_layers=1"]
-QUICK = ["steps=150", "batch_size=16", "optimiser.lr=0.01", "optimiser.warmup_steps=10"]
+QUICK = ["steps=150", "batch_size=16", "lr=0.01", "warmup_steps=10"]
 
 
 @pytest.fixture
