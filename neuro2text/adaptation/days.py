@@ -48,6 +48,9 @@ def adapt(
                 recalibrator.decode_and_learn(trial, decoder)
             else:
                 recalibrator.learn(trial)
-        logger.info("%s: learned from %d of %d trials", session, recalibrator.learned, len(trials))
+        counts = f"{recalibrator.learned} of {len(trials)}"
+        logger.info(
+            "%s: learned from %s trials, and kept %.0f%% of the change", session, counts, 100 * recalibrator.share
+        )
         model = recalibrator.model
     return model

@@ -16,10 +16,15 @@ from neuro2text.models.model import Model
 from neuro2text.training.augment import Augmenter
 
 STATISTICS_SECONDS = 30  # of signal, before a session's own channel statistics beat the carried-over ones
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of the learned change, among which fresh trials choose
 
 
 class Recalibrator:
-    """Works on a copy, `self.model`, which can decode at any time."""
+    """Works on a copy, `self.model`, which can decode at any time.
+
+    A few trials teach noise as well as drift, so the model takes only the share of the learned change that best fitted
+    each trial before it was learned from. On a steady day that share stays near zero.
+    """
 
     def __init__(self, model: Model, session: str, config: AdaptConfig | None = None) -> None:
         if model.spec.model.head.kind == "attention":
@@ -28,6 +33,9 @@ class Recalibrator:
         self.model = model.with_session(session)
         self.learned = 0  # trials
         self._parameters = self.model.network.input_parameters()
+        self._start = [parameter.detach().clone() for parameter in self._parameters]
+        self._trained = [parameter.detach().clone() for parameter in self._parameters]
+        self._fresh_losses = np.zeros(len(SHARES))
         self._optimiser = torch.optim.Adam(self._parameters, self.config.lr)
         self._memory: deque[Trial] = deque(maxlen=self.config.memory)
         self._moments = Moments()
@@ -59,13 +67,32 @@ class Recalibrator:
             return  # its labels outgrow its frames
         self._memory.append(trial)
         self.learned += 1
-        gpus = [self.model.device] if self.model.device.type == "cuda" else []
+        for index, share in enumerate(SHARES):
+            self._take(share)
+            with torch.no_grad():
+                self._fresh_losses[index] += network.loss(alone).item()
+        self._steps(trial)
+        self._trained = [parameter.detach().clone() for parameter in self._parameters]
+        self._take(self.share)
+
+    @property
+    def share(self) -> float:
+        return SHARES[int(self._fresh_losses.argmin())]
+
+    @torch.no_grad()
+    def _take(self, share: float) -> None:
+        for parameter, start, trained in zip(self._parameters, self._start, self._trained, strict=True):
+            torch.lerp(start, trained, share, out=parameter)
+
+    def _steps(self, newest: Trial) -> None:
+        self._take(1.0)
+        network, gpus = self.model.network, [self.model.device] if self.model.device.type == "cuda" else []
         # Seeded apart from the caller's generator. cuDNN cannot differentiate a recurrent layer outside training mode.
         with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=False):
             torch.manual_seed(int(self._generator.integers(1 << 62)))
             for _ in range(self.config.steps):
                 earlier = self._generator.integers(len(self._memory), size=self.config.batch_size - 1)
-                batch = self.model.batch([trial, *(self._memory[index] for index in earlier)])
+                batch = self.model.batch([newest, *(self._memory[index] for index in earlier)])
                 self._optimiser.zero_grad()
                 network.loss(batch, Augmenter(self.config.augment)).backward(inputs=self._parameters)
                 torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)

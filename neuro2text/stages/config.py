@@ -18,7 +18,7 @@ UserPath = Annotated[Path, AfterValidator(Path.expanduser)]  # no shell expands 
 
 
 class RecipeLmConfig(Config):
-    text: Annotated[list[UserPath], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = []
+    text: Annotated[tuple[UserPath, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = ()
     prompts: bool = True  # add the training trials' sentences
     model_written: bool = True  # add the sentences that come with the package
     leave_out: bool = True  # drop every development, validation and test sentence from all of that text
@@ -36,7 +36,7 @@ class RecipeLmConfig(Config):
 
 class JobsConfig(Config):
     cluster: Literal["local", "slurm"] = "local"
-    slurm: dict[str, Any] = {}  # submitit's names for sbatch options: partition, time (minutes), gpus_per_node, ...
+    slurm: dict[str, Any] = Field({})  # sbatch options as submitit names them: partition, time, gpus_per_node, ...
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:

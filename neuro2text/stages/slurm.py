@@ -8,7 +8,7 @@ from typing import Any
 from neuro2text.errors import InputError, import_extra, reading
 from neuro2text.stages.task import Task
 
-POLL_SECONDS = 5
+POLL_SECONDS = 2
 DEFAULTS = {"job_name": "neuro2text", "time": 24 * 60}  # submitit's own limit is five minutes
 
 logger = logging.getLogger(__name__)

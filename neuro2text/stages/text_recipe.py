@@ -5,12 +5,14 @@ import logging
 from functools import cached_property, partial
 from pathlib import Path
 
+import yaml
+
 from neuro2text.corpus.readers import read_source
 from neuro2text.corpus.readers.source import Source
 from neuro2text.corpus.simulator.sessions import SENTENCES
 from neuro2text.corpus.store import INFO_FILE, Corpus
-from neuro2text.errors import InputError
-from neuro2text.io.config import load_config, save_config
+from neuro2text.errors import InputError, reading
+from neuro2text.io.config import save_config
 from neuro2text.io.output import MANIFEST
 from neuro2text.stages import text_steps as steps
 from neuro2text.stages.config import RecipeConfig
@@ -46,7 +48,9 @@ def _with_data(name: str, config: RecipeConfig, out: Path) -> RecipeConfig:
     """A later run in the same folder need not repeat --data."""
     data = config.data
     if config.format and data is None and (out / MANIFEST).exists() and (out / CONFIG_FILE).exists():
-        data = load_config(RecipeConfig, out / CONFIG_FILE).data
+        with reading(out / CONFIG_FILE, "an earlier run's config"):
+            earlier = yaml.safe_load((out / CONFIG_FILE).read_bytes()).get("data")
+        data = Path(earlier) if earlier else None
     if config.format and data is None:
         raise InputError(f"the recipe {name} needs --data: the folder of the release, or a prepared corpus")
     if data and not data.exists():
