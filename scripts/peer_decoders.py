@@ -4,6 +4,7 @@ Both take the same weights as ours: an LM weight on natural logarithms, a word b
 """
 
 import math
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -67,16 +68,19 @@ class Flashlight:
 class Wfst:
     EFFORTS = ((8, 25), (10, 50), (13, 100), (16, 200), (18, 500), (20, 2000))  # beam, most active states
     BACKOFF = len(TOKENS) + 1  # labels are token + 1, and the disambiguation symbols follow
-    WORD_COST = -2.0  # compiled in; other word bonuses act through SIL, which ends every word
 
-    def __init__(self, arpa: Path, work: Path) -> None:
+    def __init__(self, arpa: Path, graph: Path, word_cost=-2.0, token_cost=0.0, variant_cost=0.0) -> None:
+        """The costs are compiled in, in units of the LM's score. Other word bonuses act through SIL."""
         import kaldifst
 
+        self.word_cost, self.token_cost, self.variant_cost = word_cost, token_cost, variant_cost
         self.fst, lexicon = kaldifst, shared_lexicon(arpa)
         self.words = ["<eps>", *lexicon, "#0", "<s>", "</s>"]
-        if not (work / "TLG.fst").exists():
-            self._compile(arpa, lexicon, work)
-        self.graph = kaldifst.StdConstFst.read(str(work / "TLG.fst"))
+        if not graph.exists():
+            with tempfile.TemporaryDirectory(dir=graph.parent) as work:
+                self._compile(arpa, lexicon, Path(work))
+                Path(work, "TLG.fst").rename(graph)
+        self.graph = kaldifst.StdConstFst.read(str(graph))
 
     def _compile(self, arpa, lexicon, work):
         import kaldilm
@@ -103,10 +107,10 @@ class Wfst:
         words.set_final(0, 0)
         words.add_arc(0, arc(self.BACKOFF, ids["#0"], 0, 0))
         for word, sounds in lexicon.items():
-            for sound in sounds:
+            for rank, sound in enumerate(sounds):
                 seen[sound] += 1
                 labels = [token + 1 for token in sound] + [self.BACKOFF + seen[sound]] * (homophones[sound] > 1)
-                state, output, cost = 0, ids[word], self.WORD_COST
+                state, output, cost = 0, ids[word], self.word_cost + self.variant_cost * (rank > 0)
                 for position, label in enumerate(labels, 1):
                     following = 0 if position == len(labels) else words.add_state()
                     words.add_arc(state, arc(label, output, cost, following))
@@ -121,14 +125,15 @@ class Wfst:
         ctc.start = 0
         for last in range(len(TOKENS)):
             for token in range(len(TOKENS)):
-                ctc.add_arc(last, arc(token + 1, token + 1 if token not in (0, last) else 0, 0, token))
+                is_new = token not in (0, last)
+                ctc.add_arc(last, arc(token + 1, (token + 1) * is_new, self.token_cost * is_new, token))
             for symbol in range(self.BACKOFF, self.BACKOFF + most_homophones + 1):
                 ctc.add_arc(last, arc(0, symbol, 0, last))
         self.fst.arcsort(ctc, sort_type="olabel")
         return ctc
 
     def prepare(self, trials, lm_weight, word_bonus, blank_penalty):
-        bonus = word_bonus + self.WORD_COST * lm_weight
+        bonus = word_bonus + self.word_cost * lm_weight
         return [_shifted(trial, blank_penalty, bonus) / np.float32(lm_weight) for trial in trials]
 
     def decode(self, trials, beam, most_active):

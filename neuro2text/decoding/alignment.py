@@ -9,7 +9,7 @@ from neuro2text.decoding.vocabulary import Spellings
 
 @njit(cache=True, nogil=True)
 def align(
-    log_probs: np.ndarray, spellings: Spellings, items: np.ndarray, blank_penalty: float
+    log_probs: np.ndarray, spellings: Spellings, items: np.ndarray, blank_penalty: float, token_bonus: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The best path's score as the search counts it, each item's (first, last + 1) frame, and each item's fit.
 
@@ -21,7 +21,7 @@ def align(
         for place in range(spellings.first_token[item], spellings.first_token[item + 1]):
             labels.extend([np.int64(spellings.tokens[place]), spellings.blank])
             owners.extend([word, word])
-            pauses.extend([False, place + 1 == spellings.first_token[item + 1]])
+            pauses.extend([False, spellings.tokens[place] == spellings.boundary])
     scores = np.full(len(labels) + 2, -np.inf)  # two unreachable states come first
     scores[2] = 0
     moves = np.zeros((len(log_probs), len(labels)), np.int8)
@@ -37,7 +37,7 @@ def align(
 
     endings = scores[-4:].copy() if len(items) and spellings.boundary >= 0 else scores[-2:].copy()
     endings[:-2] += MISSING_BOUNDARY
-    state, total = len(labels) - len(endings) + endings.argmax(), endings.max()
+    state, total = len(labels) - len(endings) + endings.argmax(), endings.max() + token_bonus * (len(labels) // 2)
     spans, fits = np.zeros((len(items), 2), np.int64), np.zeros(len(items))
     if total == -np.inf:  # more tokens than frames
         spans[:, 1], fits[:] = len(log_probs), LOWEST_LOG_PROB

@@ -118,14 +118,12 @@ class Decoder:
 
     def _unlisted(self, searcher: Searcher, log_probs: np.ndarray, text: str, kind: InputKind) -> Result:
         find = partial(searcher.n_best, log_probs, self.settings, self.settings.n_best)
-        return self.result(
-            text, find, self.weights, kind, Frames(log_probs, searcher.vocabulary, self.settings.blank_penalty)
-        )
+        return self.result(text, find, self.weights, kind, Frames(log_probs, searcher.vocabulary, self.settings))
 
     def _listed(self, searcher: Searcher, log_probs: np.ndarray, kind: InputKind) -> Result:
         settings = self._rescoring_search if self.rescorer else self.settings
         found = searcher.n_best(log_probs, settings, settings.n_best)
-        frames = Frames(log_probs, searcher.vocabulary, settings.blank_penalty)
+        frames = Frames(log_probs, searcher.vocabulary, settings)
         return self.result(found.texts[0], lambda: found, self.weights, kind, frames)
 
     def result(

@@ -1,43 +1,41 @@
-"""The lexicon composed with the n-gram, built only where the search goes, and kept from one trial to the next.
+"""The pronunciation tree composed with the n-gram: built arc by arc where the search goes, and kept between trials.
 
-A state is an n-gram context and a pronunciation prefix. Its look-ahead is the probability, in that context, of all
-the words that start that way. Arcs carry the change in look-ahead, so that along a word they add up to its score.
-Once no word under a prefix is listed for the context, the arc leads to the shorter context's state: this is the
-back-off, taken as early as it is certain, and it lets hypotheses merge in the middle of a word.
+A state is an n-gram context and a node of the tree. Its look-ahead is the probability, in that context, of all the
+words below the node. Arcs carry the change in look-ahead, so that along a word they add up to its score. Once no
+word below a node is listed for the context, the arc leads to the shorter context's state: this is the back-off,
+taken as early as it is certain, and it lets hypotheses merge in the middle of a word.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from neuro2text.decoding.primitives import rough_log, rough_power, sort_pairs
+from neuro2text.decoding.tree import TRUNK
 from neuro2text.decoding.vocabulary import END_ITEM, Spellings
-from neuro2text.ngram.compiled import inlined, kernel
-from neuro2text.ngram.model import ROOT, UNLISTED, Ngram, context_after
+from neuro2text.ngram.compiled import inlined
+from neuro2text.ngram.model import ROOT, Ngram, context_after
 
 STATE = np.dtype(
     [
         ("slot", "i4"),  # where the search last put this state
-        ("first_arc", "i4"),  # -1 until expanded
-        ("arc_count", "i4"),
-        ("depth", "i2"),  # tokens into the word
-        ("token", "i2"),  # between words: the last one spoken
+        ("first_arc", "i4"),  # one arc for each of the node's children; -1 until the first is needed
+        ("node", "i4"),
         ("context", "i4"),
         ("shorter", "i4"),  # the state to back off to; -1 in the empty context
         ("shift", "f4"),  # added to the weights of the arcs taken over from there
         ("look_ahead", "f4"),
-        ("first_word", "i4"),  # the context's own words under this prefix, in `words`
+        ("first_word", "i4"),  # the context's own words below the node, in `words`
         ("end_word", "i4"),
-        ("chained", "i4"),  # the next state in its hash bucket
+        ("token", "i4"),  # between words: the last one spoken
+        ("chained", "i4"),  # between words: the next state in its hash bucket
     ]
 )
-# An arc with an item ends a word. Until it is followed, its target is -1 - the word's n-gram entry.
-ARC = np.dtype([("token", "i4"), ("weight", "f4"), ("target", "i4"), ("item", "i4")])
-WORD = np.dtype([("item", "i4"), ("entry", "i4"), ("log_prob", "f4")])
-BRANCH = np.dtype([("count", "i4"), ("end", "i4"), ("mass", "f4"), ("seen", "i4")])
+# Until an arc that ends a word is followed, its target is UNFOLLOWED - the word's n-gram entry.
+ARC = np.dtype([("weight", "f4"), ("target", "i4")])
+UNMADE, EXTERNAL, UNFOLLOWED = -1, -2, -3  # EXTERNAL: a word that the external model has yet to score
 STATES, ARCS, WORDS = range(3)
-BUCKETS = 1 << 18
-PENDING = -(2**31)  # the target of a word that the external model has yet to score
-_ONE, _DECADE = 127 * 2**23, 2**23 * np.log2(10)  # as the bits of a float32
+BUCKETS = 1 << 16
 
 
 class Graph(NamedTuple):
@@ -46,16 +44,16 @@ class Graph(NamedTuple):
     is_external: bool  # contexts and word scores come from a model that compiled code cannot call
     states: np.ndarray
     arcs: np.ndarray
-    words: np.ndarray
+    words: np.ndarray  # int64: an item's rank << 32 | its n-gram entry; sorted within each context
     used: np.ndarray  # how many of those three are in use
     buckets: np.ndarray  # a hash table of the states between words
-    branches: np.ndarray  # scratch: one for each token, and one for words that end
 
 
 def new_graph(ngram: Ngram, spellings: Spellings, is_external: bool, room: int) -> Graph:
-    states, arcs, words = np.empty(room, STATE), np.empty(4 * room, ARC), np.empty(4 * room, WORD)
-    buckets, branches = np.full(BUCKETS, -1, np.int32), np.zeros(spellings.end + 2, BRANCH)
-    return Graph(ngram, spellings, is_external, states, arcs, words, np.zeros(3, np.int64), buckets, branches)
+    states, arcs, words = np.empty(room, STATE), np.empty(8 * room, ARC), np.empty(8 * room, np.int64)
+    return Graph(
+        ngram, spellings, is_external, states, arcs, words, np.zeros(3, np.int64), np.full(BUCKETS, -1, np.int32)
+    )
 
 
 @inlined
@@ -69,189 +67,131 @@ def word_start(graph: Graph, context: int, token: int) -> int:
         index = graph.states[index].chained
     if graph.used[STATES] == len(graph.states):
         return -1
-    index = _add_state(graph, context, 0, -1, 0.0, 0.0, 0, 0)
+    index = _add_state(graph, TRUNK, context, -1, 0.0, 0.0, 0, 0)
     graph.states[index].token, graph.states[index].chained = token, graph.buckets[bucket]
     graph.buckets[bucket] = index
     return index
 
 
 @inlined
-def follow_word(graph: Graph, arc_index: int) -> bool:
+def follow_word(graph: Graph, arc: np.void, leaf: np.void) -> bool:
     """Finds the state after a word; false if the graph is full."""
-    arc = graph.arcs[arc_index]
-    context = -1 - arc.target if graph.is_external else context_after(graph.ngram, -1 - arc.target)
-    target = word_start(graph, ROOT if arc.item == END_ITEM else context, arc.token)
+    context = UNFOLLOWED - arc.target if graph.is_external else context_after(graph.ngram, UNFOLLOWED - arc.target)
+    target = word_start(graph, ROOT if leaf.first_child == END_ITEM else context, leaf.token)
     if target >= 0:
         arc.target = target
     return target >= 0
 
 
-@kernel
-def expand(graph: Graph, wanted: int) -> bool:
-    """Makes a state's arcs, after those of the states that it backs off to; false if the graph is full."""
+@inlined
+def make_arc(graph: Graph, wanted: int, child: int) -> bool:
+    """Makes a state's arc to its node's child number `child`, shortest context first; false if the graph is full."""
     index = wanted
-    while graph.states[wanted].first_arc < 0:
+    while True:
         state = graph.states[index]
-        if state.depth == 0 and state.shorter < 0 and not _link_word_start(graph, index):
+        if state.first_arc < 0 and not _open(graph, state):
             return False
-        if state.shorter >= 0 and graph.states[state.shorter].first_arc < 0:
+        if state.shorter >= 0 and not has_arc(graph, graph.states[state.shorter], child):
             index = state.shorter
-        elif _make_arcs(graph, index):
-            index = wanted
-        else:
+            continue
+        if graph.used[STATES] == len(graph.states):
             return False
-    return True
+        _make_own_arc(graph, state, child)
+        if index == wanted:
+            return True
+        index = wanted
+
+
+@inlined
+def has_arc(graph: Graph, state: np.void, child: int) -> bool:
+    return state.first_arc >= 0 and graph.arcs[np.uint32(state.first_arc + child)].target != UNMADE
 
 
 @inlined
 def _add_state(
-    graph: Graph, context: int, depth: int, shorter: int, shift: float, look_ahead: float, first: int, end: int
+    graph: Graph, node: int, context: int, shorter: int, shift: float, look_ahead: float, first: int, end: int
 ) -> int:
     index = graph.used[STATES]
     graph.used[STATES] += 1
     state = graph.states[index]
-    state.slot, state.first_arc, state.context, state.depth, state.shorter = 0, -1, context, depth, shorter
+    state.slot, state.first_arc, state.node, state.context, state.shorter = 0, -1, node, context, shorter
     state.shift, state.look_ahead, state.first_word, state.end_word = shift, look_ahead, first, end
     return index
 
 
 @inlined
-def _link_word_start(graph: Graph, index: int) -> bool:
-    """Gives a state between words its back-off, and lists the words of its context."""
-    state, ngram, spellings = graph.states[index], graph.ngram, graph.spellings
-    context, end, shorter = state.context, graph.used[WORDS], -1
-    if state.end_word > 0:
-        return True
-    if state.token != spellings.boundary or (graph.is_external and context != ROOT):  # it has no words of its own
-        state.shorter = word_start(graph, ROOT if graph.is_external else context, spellings.boundary)
-        return state.shorter >= 0
-    if context == ROOT:
-        if end + len(spellings.lm_word) > len(graph.words):
-            return False
-        for item, word in enumerate(spellings.lm_word):
-            _set_word(graph, end + item, item, ROOT if word == UNLISTED else word + 1)
-        end += len(spellings.lm_word)
-    else:
-        shorter = word_start(graph, context_after(ngram, ngram.suffix[context]), spellings.boundary)
-        if shorter < 0:
-            return False
-        for entry in range(ngram.first_child[context], ngram.first_child[context + 1]):
-            for item in range(spellings.first_item[ngram.word[entry]], spellings.first_item[ngram.word[entry] + 1]):
-                if end == len(graph.words):
-                    return False
-                _set_word(graph, end, item, entry)
-                end += 1
-    state.shorter, state.shift = shorter, ngram.backoff[context]
-    state.first_word, state.end_word, graph.used[WORDS] = graph.used[WORDS], end, end
-    return True
-
-
-@inlined
-def _set_word(graph: Graph, place: int, item: int, entry: int) -> None:
-    word = graph.words[place]
-    word.item, word.entry, word.log_prob = item, entry, graph.ngram.log_prob[entry] + graph.spellings.log_prob[item]
-
-
-@inlined
-def _make_arcs(graph: Graph, index: int) -> bool:
-    state, arcs, branches = graph.states[index], graph.arcs, graph.branches
-    own, first = state.end_word - state.first_word, graph.used[ARCS]
-    inherited = graph.states[state.shorter].arc_count if state.shorter >= 0 else 0
-    if (
-        graph.used[STATES] + len(branches) > len(graph.states)
-        or first + max(own, inherited) > len(arcs)
-        or graph.used[WORDS] + own > len(graph.words)
-    ):
+def _open(graph: Graph, state: np.void) -> bool:
+    first = graph.used[ARCS]
+    end = first + graph.spellings.tree[state.node].children
+    if end > len(graph.arcs) or (state.node == TRUNK and not _link_word_start(graph, state)):
         return False
-    branch_count, end = _sort_words(graph, index), first + inherited
-    if state.shorter >= 0:
-        source = graph.states[state.shorter].first_arc
-        for offset in range(inherited):
-            arcs[first + offset] = arcs[source + offset]
-            arcs[first + offset].weight += state.shift
-    else:
-        for seen in range(branch_count):
-            if branches[seen].seen != len(branches) - 1:
-                arc = arcs[end]
-                arc.token, arc.weight, arc.target, arc.item = branches[seen].seen, -np.inf, -1, -1
-                end += 1
-
-    is_external = graph.is_external and state.context != ROOT
-    for place in range(first, end):
-        arc = arcs[place]
-        branch = branches[arc.token]
-        if arc.item < 0 and (branch.count or is_external):
-            backed_off = state.look_ahead + arc.weight
-            look_ahead = backed_off if is_external else _rough_log(branch.mass + _rough_power(backed_off))
-            own_end = branch.end if branch.count else 0
-            arc.target = _add_state(
-                graph,
-                state.context,
-                state.depth + 1,
-                arc.target,
-                backed_off - look_ahead,
-                look_ahead,
-                own_end - branch.count,
-                own_end,
-            )
-            arc.weight = look_ahead - state.look_ahead
-        elif is_external:
-            arc.target = PENDING
-
-    ending = branches[len(branches) - 1]
-    for place in range(ending.end - ending.count, ending.end):
-        word, at = graph.words[place], first if state.shorter >= 0 else end
-        while at < end and arcs[at].item != word.item:
-            at += 1
-        arc, end = arcs[at], max(end, at + 1)
-        arc.token = graph.spellings.tokens[graph.spellings.first_token[word.item] + state.depth]
-        arc.weight, arc.target, arc.item = word.log_prob - state.look_ahead, -1 - word.entry, word.item
-
-    for seen in range(branch_count):
-        branch = branches[branches[seen].seen]
-        branch.count, branch.mass = 0, 0
-    state.first_arc, state.arc_count, graph.used[ARCS] = first, end - first, end
+    for place in range(np.uint32(first), np.uint32(end)):
+        graph.arcs[place].weight, graph.arcs[place].target = 0, UNMADE
+    state.first_arc, graph.used[ARCS] = first, end
     return True
 
 
 @inlined
-def _sort_words(graph: Graph, index: int) -> int:
-    """Groups a state's words by their next token, and fills `branches`. Returns how many groups there are."""
-    state, words, branches, branch_count = graph.states[index], graph.words, graph.branches, 0
-    spare = graph.used[WORDS] - state.first_word
-    for place in range(state.first_word, state.end_word):
-        token = _branch_of(graph, words[place].item, state.depth)
-        if branches[token].count == 0:
-            branches[branch_count].seen = token
-            branch_count += 1
-        branches[token].count += 1
-        branches[token].mass += _rough_power(words[place].log_prob)
-        words[spare + place] = words[place]
-    start = state.first_word
-    for seen in range(branch_count):
-        branch = branches[branches[seen].seen]
-        branch.end = start
-        start += branch.count
-    for place in range(spare + state.first_word, spare + state.end_word):
-        branch = branches[_branch_of(graph, words[place].item, state.depth)]
-        words[branch.end] = words[place]
-        branch.end += 1
-    return branch_count
+def _link_word_start(graph: Graph, state: np.void) -> bool:
+    """Gives a state between words its back-off, and lists the words of its context."""
+    ngram, spellings, context = graph.ngram, graph.spellings, state.context
+    if context == ROOT and state.token == spellings.boundary:
+        return True
+    has_words = state.token == spellings.boundary and not graph.is_external
+    below = context_after(ngram, ngram.suffix[context]) if has_words else ROOT if graph.is_external else context
+    state.shorter = word_start(graph, below, spellings.boundary)
+    if state.shorter < 0 or not has_words:
+        return state.shorter >= 0
+    first = end = graph.used[WORDS]
+    if first + 3 * len(spellings.rank) > len(graph.words):
+        return False
+    for entry in range(np.uint32(ngram.first_child[context]), np.uint32(ngram.first_child[context + 1])):
+        word = np.uint32(ngram.word[entry])
+        for item in range(np.uint32(spellings.first_item[word]), np.uint32(spellings.first_item[word + 1])):
+            graph.words[end] = np.int64(spellings.rank[item]) << 32 | np.int64(entry)
+            end += 1
+    sort_pairs(graph.words[first:end], len(spellings.rank), graph.words[end:])
+    state.shift, state.first_word, state.end_word, graph.used[WORDS] = ngram.backoff[context], first, end, end
+    return True
 
 
 @inlined
-def _branch_of(graph: Graph, item: int, depth: int) -> int:
-    position = graph.spellings.first_token[item] + depth
-    is_last = position + 1 == graph.spellings.first_token[item + 1]
-    return len(graph.branches) - 1 if is_last else graph.spellings.tokens[position]
+def _make_own_arc(graph: Graph, state: np.void, child: int) -> None:
+    spellings, arc = graph.spellings, graph.arcs[state.first_arc + child]
+    index = spellings.tree[state.node].first_child + child
+    node = spellings.tree[index]
+    if state.shorter < 0:
+        arc.weight = node.look_ahead - state.look_ahead
+        if node.mask:
+            arc.target = _add_state(graph, index, ROOT, -1, 0.0, node.look_ahead, 0, 0)
+        else:
+            arc.target = UNFOLLOWED - (spellings.lm_word[node.first_child] + 1)
+        return
+    inherited = graph.arcs[graph.states[state.shorter].first_arc + child]
+    arc.weight, arc.target = inherited.weight + state.shift, inherited.target
+    backed_off = state.look_ahead + arc.weight
+    if graph.is_external:
+        is_word = node.mask == 0
+        arc.target = EXTERNAL if is_word else _add_state(graph, index, state.context, arc.target, 0.0, backed_off, 0, 0)
+        return
 
-
-# Look-ahead cancels along a word, so it can use a float's bits as its logarithm, which is within 6%.
-@inlined
-def _rough_power(log_prob: float) -> float:
-    return np.int32(min(max(log_prob, -30.0), 30.0) * _DECADE + _ONE).view(np.float32)
-
-
-@inlined
-def _rough_log(mass: float) -> float:
-    return (np.float32(mass).view(np.int32) - _ONE) / _DECADE
+    first, length = np.int64(state.first_word), np.int64(state.end_word - state.first_word)
+    while length > 0:  # a binary search without branches, which would be mispredicted
+        is_below = graph.words[np.uint32(first + (length >> 1))] >> 32 < node.first_rank
+        first += is_below * ((length >> 1) + 1)
+        length = (length - is_below) >> 1
+    end, mass = first, rough_power(backed_off)
+    log_prob = np.float32(0)
+    while end < state.end_word and graph.words[np.uint32(end)] >> 32 < node.end_rank:
+        word = graph.words[np.uint32(end)]
+        log_prob = graph.ngram.log_prob[np.uint32(word)] + spellings.log_prob_by_rank[np.uint32(word >> 32)]
+        mass += rough_power(log_prob)
+        end += 1
+    if end > first and node.mask:
+        look_ahead = rough_log(mass)
+        arc.target = _add_state(
+            graph, index, state.context, arc.target, backed_off - look_ahead, look_ahead, first, end
+        )
+        arc.weight = look_ahead - state.look_ahead
+    elif end > first:
+        arc.weight, arc.target = log_prob - state.look_ahead, UNFOLLOWED - np.int32(graph.words[first])

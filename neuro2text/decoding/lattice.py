@@ -8,12 +8,12 @@ from numba import njit
 from neuro2text.ngram.compiled import inlined
 
 # A word node has an item. A fork has item -1, and continues with `previous`, or with `other` for a `loss`.
-NODE = np.dtype([("previous", "i4"), ("item", "i4"), ("other", "i4"), ("loss", "f4"), ("key", "i8")])
+NODE = np.dtype([("previous", "i4"), ("item", "i4"), ("other", "i4"), ("loss", "f4")])
 NO_WORDS = 0  # the node where every history starts
 
 
 @inlined
-def extend_key(key: int, text_id: int) -> int:
+def _extend_key(key: int, text_id: int) -> int:
     return (key ^ (key >> 29)) * 6364136223846793005 + text_id
 
 
@@ -36,8 +36,8 @@ def n_best_items(nodes: np.ndarray, last: int, text_ids: np.ndarray, count: int)
     items, losses = [0][:0], [0.0][:0]
     while queue and len(losses) < count:
         loss, index, key, tail = heapq.heappop(queue)
-        while extend_key(key + 1, index) not in visited:  # a costlier way to the same words is no use
-            visited.add(extend_key(key + 1, index))
+        while _extend_key(key + 1, index) not in visited:  # a costlier way to the same words is no use
+            visited.add(_extend_key(key + 1, index))
             node = nodes[index]
             if index == NO_WORDS:
                 losses.append(loss)
@@ -46,7 +46,7 @@ def n_best_items(nodes: np.ndarray, last: int, text_ids: np.ndarray, count: int)
                     items.append(item)
             elif node.item >= 0:
                 tails.append((np.int64(node.item), tail))
-                key, tail = extend_key(key, text_ids[node.item]), len(tails) - 1
+                key, tail = _extend_key(key, text_ids[node.item]), len(tails) - 1
             else:
                 heapq.heappush(queue, (loss + node.loss, np.int64(node.other), key, tail))
             index = np.int64(node.previous)

@@ -9,7 +9,7 @@ import numpy as np
 from neuro2text.decoding.alignment import align
 from neuro2text.decoding.candidates import Candidate, Candidates
 from neuro2text.decoding.confidence import confidences, word_evidence
-from neuro2text.decoding.settings import Calibration, Weights
+from neuro2text.decoding.settings import Calibration, Settings, Weights
 from neuro2text.decoding.vocabulary import END_ITEM, Vocabulary
 
 
@@ -27,10 +27,11 @@ class Frames:
 
     log_probs: np.ndarray
     vocabulary: Vocabulary
-    blank_penalty: float
+    settings: Settings
 
     def align(self, items: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        return align(self.log_probs, self.vocabulary.spellings, items[items != END_ITEM], self.blank_penalty)
+        adjustments = self.settings.blank_penalty, self.settings.token_bonus
+        return align(self.log_probs, self.vocabulary.spellings, items[items != END_ITEM], *adjustments)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

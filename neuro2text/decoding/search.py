@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from neuro2text.decoding import beam as kernel
-from neuro2text.decoding.graph import ARCS, STATES, WORDS, new_graph
+from neuro2text.decoding.graph import UNFOLLOWED, new_graph
 from neuro2text.decoding.lattice import NODE, best_items, n_best_items
 from neuro2text.decoding.settings import Settings
 from neuro2text.decoding.vocabulary import LN_10, Vocabulary
 from neuro2text.errors import InputError
 from neuro2text.ngram.model import START, start_context
 
-GRAPH_ROOM = 1 << 20  # states; memory is only taken as it is used
+NOT_LOG_PROBS = "the log probabilities hold NaN, or values far above zero"
+GRAPH_ROOM = 1 << 21  # states; memory is only taken as it is used
 GRAPH_CACHE_BYTES = 64 << 20  # a larger graph is dropped between trials
-NODE_ROOM = 1 << 18
+NODE_ROOM, HYPOTHESIS_ROOM = 1 << 16, 1 << 13
 
 
 class Search:
@@ -25,13 +26,15 @@ class Search:
         self._forget()
         self._beam = kernel.Beam(
             status=np.zeros(1, kernel.STATUS),
-            active=np.empty(0, kernel.HYPOTHESIS),
-            offered=np.empty(1 << 14, kernel.HYPOTHESIS),
+            hypotheses=np.zeros((2, HYPOTHESIS_ROOM), kernel.HYPOTHESIS),
+            movers=np.empty((HYPOTHESIS_ROOM, 2), np.int32),
             nodes=np.zeros(NODE_ROOM, NODE),
-            requests=np.empty((1 << 12, 2), np.int32),
+            requests=np.empty((1 << 12, 3), np.int32),
             row=np.empty(len(vocabulary.tokens) + 1, np.float32),
+            masks=np.empty(kernel.LEVELS, np.uint64),
             histogram=np.empty(kernel.BINS, np.int32),
         )
+        self._status = self._beam.status[0]
 
     def _forget(self) -> None:
         self._graph.used.fill(0)
@@ -42,42 +45,41 @@ class Search:
 
     def start(self, settings: Settings, keeps_forks: bool) -> None:
         states, arcs, words = self._graph.used.tolist()
-        graph = self._graph
-        if (
-            states * graph.states.itemsize + arcs * graph.arcs.itemsize + words * graph.words.itemsize
-            > GRAPH_CACHE_BYTES
-        ):
+        if states * self._graph.states.itemsize + 8 * (arcs + words) > GRAPH_CACHE_BYTES:
             self._forget()
-        if len(self._beam.active) != settings.most_active:
-            self._beam = self._beam._replace(active=np.empty(settings.most_active, kernel.HYPOTHESIS))
-        weights = settings.lm_weight * LN_10, settings.word_bonus, settings.blank_penalty, settings.beam
-        self._beam.status[0] = (*weights, settings.most_active, keeps_forks, self._start_context, 0, 0, 0, 0, 0, -1, 0)
+        weights = (
+            settings.lm_weight * LN_10,
+            settings.word_bonus,
+            settings.token_bonus,
+            settings.blank_penalty,
+            settings.beam,
+        )
+        self._beam.status[0] = (0, *weights, settings.most_active, keeps_forks, self._start_context, *[0] * 7)
 
     def push(self, log_probs: np.ndarray, is_last: bool) -> None:
         """`log_probs` is (frames, tokens), float32 and contiguous."""
-        self._beam.status["frame"] = 0
+        self._status["frame"] = 0
         while (result := kernel.advance(self._graph, self._beam, log_probs, is_last)) != kernel.DONE:
             if result == kernel.NEEDS_SCORES:
                 self._score_requests()
             elif result == kernel.GRAPH_FULL:
-                graph, used = self._graph, self._graph.used
-                self._graph = graph._replace(
-                    states=_doubled(graph.states, used[STATES]),
-                    arcs=_doubled(graph.arcs, used[ARCS]),
-                    words=_doubled(graph.words, used[WORDS]),
-                )
+                graph = self._graph
+                states, arcs, words = map(_doubled, (graph.states, graph.arcs, graph.words), graph.used)
+                self._graph = graph._replace(states=states, arcs=arcs, words=words)
             elif result == kernel.BEAM_FULL:
-                beam = self._beam
-                nodes = _doubled(beam.nodes, beam.status[0]["nodes"])
-                self._beam = beam._replace(nodes=nodes, offered=_doubled(beam.offered, 0))
+                self._beam = self._beam._replace(
+                    hypotheses=_doubled(self._beam.hypotheses, self._status["active"]),
+                    movers=np.empty((2 * len(self._beam.movers), 2), np.int32),
+                    nodes=_doubled(self._beam.nodes, max(self._status["nodes"], 1)),
+                )
             else:
-                raise InputError("the log probabilities hold NaN or positive infinity")
+                raise InputError(NOT_LOG_PROBS)
 
     def _score_requests(self) -> None:
         assert self._kenlm is not None
         graph, spellings, names = self._graph, self._graph.spellings, self.vocabulary.lm.words
-        states, arcs = self._beam.requests[: self._beam.status[0]["requests"]].T
-        items, scores, targets = graph.arcs["item"][arcs], [], []
+        states, arcs, items = self._beam.requests[: self._status["requests"]].T
+        scores, targets = [], []
         for context, word in zip(
             graph.states["context"][states].tolist(), spellings.lm_word[items].tolist(), strict=True
         ):
@@ -86,25 +88,29 @@ class Search:
             if number == len(self._contexts):
                 self._contexts.append(following)
             scores.append(score)
-            targets.append(-1 - number)
+            targets.append(UNFOLLOWED - number)
         graph.arcs["weight"][arcs] = scores + spellings.log_prob[items] - graph.states["look_ahead"][states]
         graph.arcs["target"][arcs] = targets
 
+    def _leader(self) -> tuple[float, int]:
+        """The best hypothesis's score and history."""
+        leader = self._beam.hypotheses[self._status["side"], self._status["best_place"]]
+        *_, blank, spoken, blank_node, spoken_node = leader.item()
+        return (spoken, spoken_node) if spoken > blank else (blank, blank_node)
+
     def best(self) -> np.ndarray:
         """The best path's items; before the last push, the words that it has finished."""
-        first = self._beam.active[0]
-        return best_items(
-            self._beam.nodes, int(first["spoken_node" if first["spoken"] > first["blank"] else "blank_node"])
-        )
+        return best_items(self._beam.nodes, self._leader()[1])
 
     def n_best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """After the last push: sentences of items, one after another, and their scores."""
-        status = self._beam.status[0]
-        items, losses = n_best_items(self._beam.nodes, int(status["last_node"]), self._graph.spellings.text_id, count)
-        return items, status["score"] - losses
+        score, node = self._leader()
+        items, losses = n_best_items(self._beam.nodes, node, self._graph.spellings.text_id, count)
+        return items, self._status["offset"] + score - losses
 
 
 def _doubled(array: np.ndarray, used: int) -> np.ndarray:
-    larger = np.empty(2 * len(array), array.dtype)
-    larger[:used] = array[:used]
+    """Twice as long in its last axis."""
+    larger = np.empty((*array.shape[:-1], 2 * array.shape[-1]), array.dtype)
+    larger[..., :used] = array[..., :used]
     return larger

@@ -47,13 +47,14 @@ class Settings(Config):
     version: Literal[1] = 1
     tuned_on: InputKind | None = None
 
-    lm_weight: float = Field(0.85, ge=0, le=20)
-    word_bonus: float = Field(0.8, ge=-50, le=50)
-    blank_penalty: float = Field(1.5, ge=-50, le=50)
+    lm_weight: float = Field(0.95, ge=0, le=20)
+    word_bonus: float = Field(-1.4, ge=-50, le=50)
+    blank_penalty: float = Field(0.4, ge=-50, le=50)
+    token_bonus: float = Field(2.2, ge=-50, le=50)  # for each phone or SIL, against CTC's taste for dropping them
     variant_penalty: float = Field(4, ge=0, le=50)  # for a pronunciation that is not its word's first
     unlisted_penalty: float | None = Field(1, ge=-10, le=50)  # for lexicon words that the n-gram lacks; None bars them
-    beam: float = Field(12, gt=0, le=WIDEST_BEAM)
-    most_active: int = Field(200, ge=1, le=MOST_ACTIVE)
+    beam: float = Field(11, ge=0.1, le=WIDEST_BEAM)
+    most_active: int = Field(150, ge=1, le=MOST_ACTIVE)
     n_best: int = Field(30, ge=1, le=MOST_CANDIDATES)
 
     hotwords: tuple[str, ...] = ()

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from neuro2text.decoding.beam import LOWEST_LOG_PROB
 from neuro2text.decoding.result import Result
+from neuro2text.decoding.search import NOT_LOG_PROBS
 from neuro2text.decoding.searcher import Searcher
 from neuro2text.decoding.settings import MOST_FRAMES, Settings
 from neuro2text.errors import InputError
@@ -24,8 +26,8 @@ class Stream:
         if self._result is not None:
             raise InputError("this stream is finished; start another with decoder.stream()")
         chunk = self._searcher.checked(log_probs)
-        if not (chunk < np.inf).all():  # refused whole, so that the stream can go on
-            raise InputError("the log probabilities hold NaN or positive infinity")
+        if not (chunk < -LOWEST_LOG_PROB).all():  # refused whole, so that the stream can go on
+            raise InputError(NOT_LOG_PROBS)
         if self._frames + len(chunk) > MOST_FRAMES:
             raise InputError(f"a sentence is limited to {MOST_FRAMES:,} frames; finish this one and start another")
         self._search.push(chunk, is_last=False)

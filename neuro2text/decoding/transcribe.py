@@ -12,8 +12,15 @@ from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError, naming
 from neuro2text.io.progress import progress
 
-# Without tuning, a phoneme table is searched with these; its frames are likelihoods, so blanks need no penalty.
-PHONEME_DEFAULTS = {"lm_weight": 0.8, "word_bonus": 0.0, "blank_penalty": 0.0}
+# Without tuning, a phoneme table is searched with these; its frames are likelihoods, which need no correction for CTC.
+PHONEME_DEFAULTS = {
+    "lm_weight": 1.0,
+    "word_bonus": -1.2,
+    "token_bonus": 0,
+    "blank_penalty": 0,
+    "beam": 14,
+    "most_active": 400,
+}
 
 
 def transcribe(utterances: Utterances, decoder: Decoder) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from neuro2text.decoding.hotwords import pronounce_hotwords
 from neuro2text.decoding.settings import Settings
+from neuro2text.decoding.tree import grow_tree
 from neuro2text.errors import InputError
 from neuro2text.lm.pronunciations import Pronunciations
 from neuro2text.lm.store import LanguageModel
@@ -29,6 +30,9 @@ class Spellings(NamedTuple):
     log_prob: np.ndarray  # (items,) float32, base 10, added to the n-gram's score
     text_id: np.ndarray  # (items,) int32, shared by a word's pronunciations
     first_item: np.ndarray  # (n-gram words + 1,) int32
+    tree: np.ndarray
+    rank: np.ndarray  # (items,) int32, the order of the tree's leaves
+    log_prob_by_rank: np.ndarray
     blank: int
     boundary: int  # SIL, or -1 in a token set that has none
     end: int  # one past the model's tokens
@@ -59,11 +63,21 @@ class Vocabulary:
         log_prob = np.concatenate(
             [[0], ~listed[rows] * unlisted_log_prob, [settings.hotword_log_prob / LN_10] * len(hot_rows)]
         )
+        log_prob = (log_prob - is_variant * settings.variant_penalty / LN_10).astype(np.float32)
+        spelled = np.concatenate([[len(self.tokens)], spelled, hot_spelled]).astype(np.int16)
+        first_token = np.cumsum(np.concatenate([[0, 1], lengths, hot_lengths]), dtype=np.int32)
+        lm_word = lm_word.astype(np.int32)
+        tree, rank = grow_tree(spelled, first_token, lm.ngram.log_prob[lm_word + 1] + log_prob, len(self.tokens))
+        log_prob_by_rank = np.empty_like(log_prob)
+        log_prob_by_rank[rank] = log_prob
         self.spellings = Spellings(
-            tokens=np.concatenate([[len(self.tokens)], spelled, hot_spelled]).astype(np.int16),
-            first_token=np.cumsum(np.concatenate([[0, 1], lengths, hot_lengths]), dtype=np.int32),
-            lm_word=lm_word.astype(np.int32),
-            log_prob=(log_prob - is_variant * settings.variant_penalty / LN_10).astype(np.float32),
+            tokens=spelled,
+            first_token=first_token,
+            lm_word=lm_word,
+            log_prob=log_prob,
+            tree=tree,
+            rank=rank,
+            log_prob_by_rank=log_prob_by_rank,
             text_id=np.cumsum(~is_variant, dtype=np.int32),
             first_item=np.searchsorted(lm_word[lm_word != UNLISTED], np.arange(len(lm.words) + 1)).astype(np.int32),
             blank=self.tokens.index(BLANK),

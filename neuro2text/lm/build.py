@@ -25,7 +25,6 @@ from neuro2text.text.normalise import Rule, normalise
 from neuro2text.text.pronounce import Pronouncer
 from neuro2text.text.tokens import PHONES
 
-OPEN_VOCABULARY = 10_000  # a model with this many words is meant for any sentence, and gains CMUdict's other words
 logger = logging.getLogger(__name__)
 
 
@@ -100,12 +99,7 @@ def _pronounce(words: list[str], lexicon: Lexicon, vocabulary: set[str] | None, 
         for index, word in enumerate(words)
         if word not in SPECIAL_WORDS and (vocabulary is None or word.lower() in vocabulary)
     ]
-    if vocabulary or config.lexicon:
-        others = set(vocabulary or lexicon)
-    else:
-        others = (
-            {word for word in lexicon if word.replace("'", "").isalpha()} if len(words) >= OPEN_VOCABULARY else set()
-        )
+    others = set(vocabulary or (lexicon if config.lexicon else ()))
     listed += [(text, UNKNOWN) for text in sorted(others - {text for text, _ in listed})]
     found = Pronouncer(lexicon).pronounce(text for text, _ in listed)
     if silent := [text for text, _ in listed if not found[text]]:

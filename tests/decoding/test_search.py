@@ -51,6 +51,7 @@ def brute_force(log_probs, tokens, decoder):
     for said, score in acoustic.items():
         for words, variants in readings(said, "SIL" in tokens):
             total = score - settings.lm_weight * settings.variant_penalty * variants + settings.word_bonus * len(words)
+            total += settings.token_bonus * (len(said) - max(said.count("SIL") - len(words), 0))  # not for pauses
             best[words] = max(best.get(words, -math.inf), total)
     known = [" ".join(words) for words in best]
     totals = np.array(list(best.values())) + settings.lm_weight * math.log(10) * decoder.lm.scores(known)
@@ -65,7 +66,11 @@ def test_the_search_equals_brute_force(seed, tmp_path):
     if seed >= 16:  # pruning leaves n-grams whose shorter forms are gone
         prune_lm(folder, folder, (Decoder.load(folder).lm.lexicon_bytes() + 400) / 1e6)
     weights = dict(
-        zip(["lm_weight", "word_bonus", "blank_penalty", "variant_penalty"], generator.uniform(0.2, 2, 4), strict=True)
+        zip(
+            ["lm_weight", "word_bonus", "token_bonus", "blank_penalty", "variant_penalty"],
+            generator.uniform(0.2, 2, 5),
+            strict=True,
+        )
     )
     decoder = Decoder.load(folder, Settings(**weights, unlisted_penalty=None, beam=150, most_active=5000, n_best=8))
     log_probs = np.log(generator.dirichlet([0.4] * len(tokens), 6) + 1e-6).astype(np.float32)
@@ -75,9 +80,8 @@ def test_the_search_equals_brute_force(seed, tmp_path):
     assert result.candidates[0].text == result.text
     assert len({candidate.text for candidate in result.candidates}) == 8
     found = [candidate.score for candidate in result.candidates]
-    assert found[:2] == pytest.approx(sorted(expected.values(), reverse=True)[:2], abs=1e-3)
-    for candidate in result.candidates:  # later ones may come with a worse alignment than their best
-        assert candidate.score <= expected[candidate.text] + 1e-3
+    assert found == pytest.approx(sorted(expected.values(), reverse=True)[:8], abs=1e-3)
+    assert found == pytest.approx([expected[candidate.text] for candidate in result.candidates], abs=1e-3)
     assert result.frames.align(result.ranked.items[0])[0] == pytest.approx(result.candidates[0].acoustic, abs=1e-3)
 
 
@@ -98,6 +102,7 @@ def test_streams_batches_and_a_growing_graph_all_give_the_same_result(lm, senten
     expected = [Decoder.load(lm).decode(trial).candidates for trial in trials]
     monkeypatch.setattr(search, "GRAPH_ROOM", 2)
     monkeypatch.setattr(search, "NODE_ROOM", 2)
+    monkeypatch.setattr(search, "HYPOTHESIS_ROOM", 2)
     monkeypatch.setattr(search, "GRAPH_CACHE_BYTES", 20_000)
     decoder, generator = Decoder.load(lm), np.random.default_rng(0)
     assert [result.candidates for result in decoder.decode_batch(trials, threads=2)] == expected
@@ -148,6 +153,7 @@ def test_edge_inputs_decode(lm, spoken):
         (np.transpose, "shape"),
         (np.exp, "probabilities"),
         (lambda x: x * np.nan, "NaN"),
+        (lambda x: x + 1e30, "far above zero"),
         (lambda x: x.repeat(4000, 0), "limit"),
     ],
 )
@@ -191,3 +197,28 @@ def test_kenlm_binaries_decode_as_their_arpa_does(samples, tmp_path, spoken, nam
             pytest.approx(ours.ngram),
             pytest.approx(ours.score, abs=1e-3),
         )
+
+
+def test_a_token_set_wider_than_a_machine_word(tmp_path):
+    generator, tokens = random.Random(0), ["<blank>", *(f"p{number}" for number in range(300))]
+    lexicon = {f"w{number}": generator.sample(tokens[1:], 3) for number in range(400)}
+    (tmp_path / "lexicon.txt").write_text("".join(f"{word} {' '.join(sound)}\n" for word, sound in lexicon.items()))
+    (tmp_path / "text.txt").write_text("\n".join(" ".join(generator.choices(list(lexicon), k=5)) for _ in range(300)))
+    build_lm([tmp_path / "text.txt"], tmp_path / "lm", LmConfig(lexicon=tmp_path / "lexicon.txt"))
+    path = [step for sound in lexicon.values() for token in sound for step in (tokens.index(token), 0)]
+    assert Decoder.load(tmp_path / "lm").decode(20 * np.eye(301)[path] - 20, tokens).text.split() == list(lexicon)
+
+
+def test_any_scores_and_settings_give_a_sentence(lm):
+    generator, decoder = np.random.default_rng(0), Decoder.load(lm)
+    for _ in range(300):
+        weights = dict(
+            zip(["word_bonus", "token_bonus", "blank_penalty"], generator.normal(0, 10, 3).clip(-50, 50), strict=True)
+        )
+        effort = {"beam": generator.choice([0.1, 3, 200]), "most_active": generator.choice([1, 5, 300])}
+        log_probs = -generator.exponential(10 ** generator.uniform(-3, 5), (generator.integers(12), len(TOKENS)))
+        log_probs[generator.random(log_probs.shape) < generator.random() ** 4] = -np.inf
+        log_probs += generator.choice([0, 900, -1e-3])
+        result = decoder.with_settings(**weights, **effort, lm_weight=generator.choice([0, 1, 20])).decode(log_probs)
+        assert result.candidates[0].text == result.text
+        assert all(0 <= word.confidence <= 1 for word in result.words)

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from neuro2text import Decoder
+from neuro2text.decoding.confidence import kept_words
 from neuro2text.decoding.confusions import Confusions
 from neuro2text.decoding.transcribe import decode_all, transcribe
 from neuro2text.decoding.tuning import tune
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.scoring.error_budget import error_budget
 from neuro2text.scoring.error_rates import word_errors
-from neuro2text.scoring.summary import summarise
 from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import PHONES, TOKENS
 
@@ -38,7 +38,7 @@ def test_tuning_finds_a_planted_blank_bias(lm, sentences, spoken):
     items = [Utterance(str(i), spoken(text, 2.5, i) + bias, sentence=text) for i, text in enumerate(sentences)]
     development, test = halves("posteriors", items)
     settings = tune(development, lm)
-    assert settings.blank_penalty > 3
+    assert settings.blank_penalty + settings.token_bonus > 4
     assert wer(test, Decoder.load(lm, settings)) < wer(test, Decoder.load(lm)) / 3
 
 
@@ -98,11 +98,17 @@ def test_a_rescorer_gets_weight_only_if_it_helps(sentences, helps):
 
 
 def test_confidence_is_calibrated_on_unseen_trials(lm, sentences, spoken):
-    items = [Utterance(str(i), spoken(text, 6.5, i), sentence=text) for i, text in enumerate(sentences * 4)]
+    items = [Utterance(str(i), spoken(text, 6.5, i), sentence=text) for i, text in enumerate(sentences * 3)]
     development, test = halves("posteriors", items)
-    summary = summarise(transcribe(test, Decoder.load(lm, tune(development, lm))), test)
-    assert summary["wer"] > 8
-    assert summary["confidence"]["calibration_error"] < 4
+    rows = transcribe(test, Decoder.load(lm, tune(development, lm)))
+    sure = np.array([word["confidence"] for row in rows for word in row["words"]])
+    right = np.concatenate(
+        [kept_words(row["text"].split(), item.sentence.split()) for row, item in zip(rows, test, strict=True)]
+    )
+    for group in (sure < 0.8, sure >= 0.8):
+        standard_error = np.sqrt((sure * (1 - sure))[group].sum())
+        assert abs((sure - right)[group].sum()) < 4 * standard_error
+    assert right[sure < 0.8].mean() < 0.7 < 0.9 < right[sure >= 0.8].mean()
 
 
 def test_the_error_budget_names_planted_causes(lm, spoken):
