@@ -51,7 +51,8 @@ class Flashlight:
                 self.trie.insert(list(sound), self.words.get_index(word), score)
         self.trie.smear(decoder.SmearingMode.MAX)
 
-    def prepare(self, trials, lm_weight, word_bonus, blank_penalty):
+    def prepare(self, trials, lm_weight, word_bonus, blank_penalty, token_bonus=0):
+        assert not token_bonus
         self.weights = lm_weight * math.log(10), word_bonus
         return [_shifted(trial, blank_penalty, 0) for trial in trials]
 
@@ -132,7 +133,8 @@ class Wfst:
         self.fst.arcsort(ctc, sort_type="olabel")
         return ctc
 
-    def prepare(self, trials, lm_weight, word_bonus, blank_penalty):
+    def prepare(self, trials, lm_weight, word_bonus, blank_penalty, token_bonus=0):
+        assert not token_bonus
         bonus = word_bonus + self.word_cost * lm_weight
         return [_shifted(trial, blank_penalty, bonus) / np.float32(lm_weight) for trial in trials]
 

@@ -22,19 +22,23 @@ from neuro2text.text.pronounce import Pronouncer, english
 
 RECOMBINATIONS = 40  # new sentences, made of the decoders' words
 MOST_WORDS = 1_000
-VOTING = Weights(votes=1.5, agreement=1.0, phonemes=0.2, ngram=0.1, words=0.3)
+VOTING = Weights(votes=8, agreement=1.5, phonemes=0.3, ngram=0.2, words=-2.5, tokens=0.6)
+VOTING_ON_TEXT = Weights(votes=3, agreement=5, ngram=0.1, rank=0.3)
 RANKED = Weights(rank=3.0)
 
 
 def is_ranked(utterances: Utterances) -> bool:
-    """One decoder's n-best lists never repeat a text; several decoders often agree."""
-    return all(len(set(item.texts)) == len(item.texts) and len(item.recognised) < 2 for item in utterances)
+    """One decoder's n-best lists hardly ever repeat a text; several decoders often agree."""
+    pooled = [len(set(item.texts)) < len(item.texts) or len(item.recognised) > 1 for item in utterances]
+    return sum(pooled) < 0.2 * len(pooled)
 
 
 def default_weights(utterances: Utterances, settings: Settings) -> Weights:
     if all(item.scores for item in utterances):
         return Weights(acoustic=1, ngram=settings.lm_weight, words=settings.word_bonus)
-    return RANKED if is_ranked(utterances) else VOTING
+    if is_ranked(utterances):
+        return RANKED
+    return VOTING if all(item.recognised for item in utterances) else VOTING_ON_TEXT
 
 
 class Merger:
@@ -62,7 +66,7 @@ class Merger:
             "votes": np.pad(shares, (0, added)),
             "agreement": -(cdist(sentences, list(votes), scorer=Levenshtein.distance) @ shares),
         }
-        if not recombine:
+        if len(given) != len(utterance.recognised):  # one text from each recogniser comes in no order of merit
             evidence["rank"] = -np.log1p(np.arange(len(sentences)))
         if utterance.scores:
             evidence["acoustic"] = np.array([utterance.scores[given.index(sentence)] for sentence in sentences], float)
@@ -70,6 +74,7 @@ class Merger:
             evidence["ngram"] = LN_10 * self.lm.scores(texts)
         if utterance.recognised and len(sentences) > 1:
             spoken = [self._pronouncer.word_phonemes(sentence) for sentence in sentences]
+            evidence["tokens"] = np.array([len(phonemes) for phonemes in spoken], float)
             evidence["phonemes"] = self.confusions.log_likelihoods(spoken, utterance.recognised)
         return Candidates(texts, evidence)
 

@@ -48,13 +48,16 @@ class Searcher:
         with self._finished(log_probs, settings, keeps_forks=True) as search:
             items, totals = search.n_best(count)
         ends = np.flatnonzero(items == END_ITEM) + 1
-        starts = np.append(0, ends[:-1])
+        starts, first_token = np.append(0, ends[:-1]), self.vocabulary.spellings.first_token
         ngram, words = np.add.reduceat(self.vocabulary.item_scores(items), starts), (ends - starts - 1).astype(float)
         acoustic = totals - settings.lm_weight * ngram - settings.word_bonus * words
         names, bounds = self.vocabulary.texts[items].tolist(), list(zip(starts.tolist(), ends.tolist(), strict=True))
         texts = [" ".join(names[start : end - 1]) for start, end in bounds]
+        tokens = np.add.reduceat(first_token[items + 1] - first_token[items], starts) - 1.0
         found = Candidates(
-            texts, {"acoustic": acoustic, "ngram": ngram, "words": words}, [items[a:b] for a, b in bounds]
+            texts,
+            {"acoustic": acoustic, "ngram": ngram, "words": words, "tokens": tokens},
+            [items[a:b] for a, b in bounds],
         )
         if len(set(texts)) < len(texts):  # a hotword can spell what the lexicon also does
             return found.take(np.sort(np.unique(texts, return_index=True)[1]))

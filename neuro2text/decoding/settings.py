@@ -19,6 +19,7 @@ class Weights(Config):
     ngram: float = 0
     rescorer: float = 0
     words: float = 0
+    tokens: float = 0  # how many phones and SILs it has
     votes: float = 0  # the share of decoders that gave the whole sentence
     agreement: float = 0  # minus the mean word edit distance to the decoders' sentences
     rank: float = 0  # minus the logarithm of the place in the list

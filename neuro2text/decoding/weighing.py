@@ -10,7 +10,7 @@ from neuro2text.decoding.settings import Weights
 from neuro2text.scoring.error_rates import count_errors
 
 PULL = 1.0  # toward the starting weights, in word errors for each squared standard deviation of score
-SIGNED = {"words"}  # any other evidence can only count for a candidate
+SIGNED = {"words", "tokens"}  # any other evidence can only count for a candidate
 CHECK_FOLDS = 5
 
 

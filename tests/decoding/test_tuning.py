@@ -105,9 +105,10 @@ def test_confidence_is_calibrated_on_unseen_trials(lm, sentences, spoken):
     right = np.concatenate(
         [kept_words(row["text"].split(), item.sentence.split()) for row, item in zip(rows, test, strict=True)]
     )
+    trial = np.repeat(range(len(rows)), [len(row["words"]) for row in rows])
     for group in (sure < 0.8, sure >= 0.8):
-        standard_error = np.sqrt((sure * (1 - sure))[group].sum())
-        assert abs((sure - right)[group].sum()) < 4 * standard_error
+        excess = np.bincount(trial, (sure - right) * group)  # by trial, because a sentence's errors come together
+        assert abs(excess.sum()) < 3 * np.linalg.norm(excess)
     assert right[sure < 0.8].mean() < 0.7 < 0.9 < right[sure >= 0.8].mean()
 
 
