@@ -9,18 +9,21 @@ Rule = Literal["english", "any-language", "t12", "t15"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
 _APOSTROPHES = "\u2018\u2019\u02bc\u00b4`"
-_NUMBER = re.compile(r"\$?[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?(?:%|(?:st|nd|rd|th|'?s)\b)?")
+_NUMBER = re.compile(
+    r"[$0-9](?:(?<=[0-9])|[0-9])[0-9]*(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?(?:%|(?:st|nd|rd|th|'?s)\b)?"
+)
 _QUOTED = re.compile(r"'(?<![^ \n]')([^\n]{0,300}?)'(?![^ \n])")  # a lone apostrophe belongs to its word: boys', 'em
 _STRAY_APOSTROPHE = re.compile(r"'(?<![^ \n]')'*(?![^ \n])")
 _DASH = re.compile(r"-(?:(?![^ \n'-])|(?<![^ \n'-]-))")  # any hyphen that does not join two words
 _MOST_SPOKEN_DIGITS = 12  # longer runs are read digit by digit
+_ASCII_WORDS = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "'-\n" else 32 for code in range(256))
 
 
 class _WordCharacters(dict[int, str]):
-    """A `str.translate` table that keeps letters, marks and digits, and turns the rest into spaces."""
+    """A `str.translate` table that keeps ASCII, letters, marks and digits, and turns the rest into spaces."""
 
     def __init__(self, fold_accents: bool) -> None:
-        super().__init__({ord(kept): kept for kept in "'-\n"} | {ord("\u2010"): "-"})
+        super().__init__({code: chr(code) for code in range(128)} | {ord("\u2010"): "-"})
         self.fold_accents = fold_accents
 
     def __missing__(self, code: int) -> str:
@@ -67,12 +70,13 @@ def normalise_lines(text: str, rule: Rule = "english") -> str:
         return text.replace("- ", " ").replace("--", "").replace(" '", "'")
     for apostrophe in _APOSTROPHES:
         text = text.replace(apostrophe, "'")
-    # Line by line, because one non-ASCII character takes a whole string off Python's fast paths.
-    text = "\n".join([unicodedata.normalize("NFKC", line).lower() for line in text.split("\n")])
+    # One non-ASCII character takes a whole string off Python's fast paths, so those lines are treated apart.
+    table, lines = _TABLES[rule], text.split("\n")
+    lines = [line if line.isascii() else unicodedata.normalize("NFKC", line).lower().translate(table) for line in lines]
+    text = "\n".join(lines).encode().lower().decode()
     if rule == "english":
         text = _NUMBER.sub(lambda match: _spell(match[0]), text).replace("&", " and ")
-    table = _TABLES[rule]
-    text = _DASH.sub(" ", "\n".join([line.translate(table) for line in text.split("\n")]))
+    text = _DASH.sub(" ", text.encode().translate(_ASCII_WORDS).decode())
     return _STRAY_APOSTROPHE.sub("", _QUOTED.sub(r"\1", text))
 
 

@@ -1,0 +1,2 @@
+# Every setting is listed in docs/language-models.md.
+order: 4
