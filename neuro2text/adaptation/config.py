@@ -11,6 +11,6 @@ class AdaptConfig(Config):
     steps: PositiveInt = 2  # after each trial that is learned from
     batch_size: PositiveInt = 8  # augmented copies a step, of the newest trial and of remembered ones
     memory: PositiveInt = 100  # trials of the session that are remembered
-    confidence: float = Field(0.7, ge=0, le=1)  # the least mean word confidence at which output becomes a label
+    confidence: float = Field(default=0.7, ge=0, le=1)  # the least mean word confidence at which output becomes a label
     augment: AugmentConfig = AugmentConfig()
     seed: NonNegativeInt = 0

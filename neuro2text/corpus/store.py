@@ -144,7 +144,7 @@ def write_corpus(trials: Iterable[Trial], path: str | Path, info: CorpusInfo) ->
         DatasetInfo(features=features).write_to_directory(str(draft))
         write_json(draft / INFO_FILE, info.model_dump())
         state = {"_data_files": [{"filename": DATA_FILE}], "_fingerprint": digest.hexdigest(), "_split": None}
-        unformatted = {
+        unformatted: dict[str, Any] = {
             "_format_columns": None,
             "_format_kwargs": {},
             "_format_type": None,
@@ -219,8 +219,9 @@ def _record_batch(trials: list[Trial], schema: pa.Schema, digest: xxhash.xxh3_64
     plain["frames"] = [len(trial.features) for trial in trials]
     signal = np.concatenate([np.ascontiguousarray(trial.features, dtype=np.float32) for trial in trials])
     audio = [None if trial.audio is None else np.ascontiguousarray(trial.audio, dtype=np.float32) for trial in trials]
-    for content in (json.dumps(plain, default=str).encode(), signal, *audio):
-        digest.update(b"\0" if content is None else memoryview(content))
+    digest.update(json.dumps(plain, default=str).encode())
+    for array in (signal, *audio):
+        digest.update(b"\0" if array is None else array.data)
     # Built from offsets into one buffer: converting nested arrays value by value is far slower.
     frames = pa.ListArray.from_arrays(np.arange(0, signal.size + 1, signal.shape[1], dtype=np.int32), signal.ravel())
     nested = pa.ListArray.from_arrays(np.cumsum([0, *plain["frames"]], dtype=np.int32), frames)

@@ -36,7 +36,9 @@ class RecipeLmConfig(Config):
 
 class JobsConfig(Config):
     cluster: Literal["local", "slurm"] = "local"
-    slurm: dict[str, Any] = Field({})  # sbatch options as submitit names them: partition, time, gpus_per_node, ...
+    slurm: dict[str, Any] = Field(
+        default={}
+    )  # sbatch options as submitit names them: partition, time, gpus_per_node, ...
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
@@ -52,7 +54,7 @@ class RecipeConfig(Config):
     development_trials: PositiveInt = 300  # at most; taken from the training trials where the val split is scored
     lm: RecipeLmConfig = RecipeLmConfig()
     train: TrainConfig = TrainConfig()
-    seeds: int = Field(1, ge=1, le=100)  # models, whose candidates are merged
+    seeds: int = Field(default=1, ge=1, le=100)  # models, whose candidates are merged
     jobs: JobsConfig = JobsConfig()
     rescorer: str | None = DEFAULT_RESCORER
     decoder: Settings = Settings()  # where tuning starts, and what it leaves alone, such as hotwords

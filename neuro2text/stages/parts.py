@@ -34,7 +34,8 @@ def divide(corpus: Corpus, development_trials: int) -> Parts:
     if len(train) < 2 or not (val or test):
         raise InputError(f"{corpus.path}: a recipe needs labelled trials to train on, and val or test trials to score")
     development = val if val and test else _session_ends(corpus, train, development_trials)
-    roles: dict[int, Split] = {row: "train" for row in train} | {row: "val" for row in development}
+    roles: dict[int, Split] = dict.fromkeys(train, "train")
+    roles.update(dict.fromkeys(development, "val"))
     return Parts(
         train=corpus.take(row for row in train if roles[row] == "train"),
         development=corpus.take(development),

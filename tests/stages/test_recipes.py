@@ -67,6 +67,12 @@ def test_the_demo_scores_what_it_saves_and_redoes_only_what_is_stale(tmp_path, t
     assert stages_run(caplog) == [2, 5, 6, 7]
     assert "may have seen the scored sentences" in (out / "report.html").read_text()
 
+    assert command("lm", "export", out / "lm", "--out", tmp_path / "own.arpa") == 0
+    assert command("lm", "import", tmp_path / "own.arpa", "--out", tmp_path / "own") == 0
+    for own in ("own.arpa", "own"):
+        assert command("run", "demo", "--out", out, settings=[*settings[:-1], f"lm.path={tmp_path / own}"]) == 0
+        assert json.loads((out / "results.json").read_text())["wer"] < results["wer"]  # it knows the scored names
+
     first_model = (out / "models" / "seed0").stat().st_mtime_ns
     assert command("run", "demo", "--out", out, settings=[*settings, "seeds=2"]) == 0
     assert (out / "models" / "seed0").stat().st_mtime_ns == first_model
@@ -85,6 +91,10 @@ def test_a_release_recipe_scores_val_and_submits_test(tmp_path, text, recipe):
     assert command(*run, "--data", data, "--stop-stage", 2, settings=small_baseline) == 0
     assert not (out / "models").exists()
     assert command(*run, "--stage", 3, settings=small_baseline) == 0
+
+    prepared = ["run", recipe, "--out", tmp_path / "again", "--data", out / "corpus", "--stop-stage", 2]
+    assert command(*prepared, settings=QUICK) == 0
+    assert not (tmp_path / "again" / "corpus").exists()
 
     trials = json.loads((out / "trials.json").read_text())
     assert {name: len(ids) for name, ids in trials.items()} == {

@@ -67,6 +67,6 @@ class Speaker:
         misses = generator.normal(0, self.motor_noise / np.sqrt(DIMENSIONS), (len(tokens), 1, DIMENSIONS))
         targets = (self.targets[tokens] + misses * speaking[:, None, None]).reshape(-1, DIMENSIONS)  # (halves, dims)
         frames = np.diff(np.round(np.cumsum(lengths.repeat(2) / 2)), prepend=0).astype(int)  # (halves,)
-        rest = np.round(generator.uniform(*REST_SECONDS, size=2) * RATE).astype(int)
-        steps = np.pad(targets.repeat(frames, axis=0), [rest, (0, 0)]).astype(np.float32)
+        before, after = np.round(generator.uniform(*REST_SECONDS, size=2) * RATE).astype(int)
+        steps = np.pad(targets.repeat(frames, axis=0), [(before, after), (0, 0)]).astype(np.float32)
         return gaussian_filter1d(steps, COARTICULATION * self.phone_frames, axis=0)
