@@ -48,7 +48,7 @@ class Stamps:
         try:
             stamp = dict(json.loads(self._path(task).read_bytes()))
         except (OSError, ValueError, TypeError):
-            return "it has not been run"
+            return "it has no result yet"
         now = self.causes(task) | {"its output": self._of(task.writes)}
         return next((f"{what} changed" for what, value in now.items() if stamp.get(what) != value), None)
 

@@ -57,7 +57,7 @@ def test_a_copied_folder_is_still_current(source, tmp_path):
 
 def test_a_later_stage_never_builds_on_stale_output(source, tmp_path):
     again = partial(run, source, tmp_path / "out")
-    with pytest.raises(InputError, match="stage 1 is needed, because it has not been run"):
+    with pytest.raises(InputError, match="stage 1 is needed, because it has no result yet"):
         again(first=2)
     assert again(last=1) == ["cut"]
     with pytest.raises(InputError, match="stage 1 is needed, because its settings changed"):
