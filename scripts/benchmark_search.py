@@ -55,10 +55,10 @@ def systems(lm, work):
     plain = PLAIN_START, WITHOUT_TOKEN_BONUS
     yield "neuro2text", partial(Ours, lm), start, DIRECTIONS, TUNING_EFFORT
     yield "neuro2text, peers' settings only", partial(Ours, lm, variant_penalty=0), *plain, TUNING_EFFORT
+    yield "Flashlight", partial(Flashlight, arpa), *plain, Flashlight.EFFORTS[0]
     yield "WFST", partial(Wfst, arpa, work / "plain.fst"), *plain, (13, 100)
     compiled_in = partial(Wfst, arpa, work / "with_bonuses.fst", *np.round(costs, 1).tolist())
     yield "WFST with our bonuses", compiled_in, (*start[:2], 0, start[3]), WITHOUT_TOKEN_BONUS, (13, 100)
-    yield "Flashlight", partial(Flashlight, arpa), *plain, Flashlight.EFFORTS[0]
 
 
 def measure(system, trials, references, weights, effort, repeats=1):

@@ -1,5 +1,7 @@
 """Forced alignment: where each word of a given sentence lies in the frames, and how well it fits there."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -19,7 +21,7 @@ def align(
     labels, owners, pauses = [spellings.blank], [0], [True]
     for word, item in enumerate(items):
         for place in range(spellings.first_token[item], spellings.first_token[item + 1]):
-            labels.extend([np.int64(spellings.tokens[place]), spellings.blank])
+            labels.extend([int(np.int64(spellings.tokens[place])), spellings.blank])
             owners.extend([word, word])
             pauses.extend([False, spellings.tokens[place] == spellings.boundary])
     scores = np.full(len(labels) + 2, -np.inf)  # two unreachable states come first
@@ -37,7 +39,7 @@ def align(
 
     endings = scores[-4:].copy() if len(items) and spellings.boundary >= 0 else scores[-2:].copy()
     endings[:-2] += MISSING_BOUNDARY
-    state, total = len(labels) - len(endings) + endings.argmax(), endings.max() + token_bonus * (len(labels) // 2)
+    state, total = len(labels) - len(endings) + int(endings.argmax()), endings.max() + token_bonus * (len(labels) // 2)
     spans, fits = np.zeros((len(items), 2), np.int64), np.zeros(len(items))
     if total == -np.inf:  # more tokens than frames
         spans[:, 1], fits[:] = len(log_probs), LOWEST_LOG_PROB
@@ -52,6 +54,6 @@ def align(
 
 
 @njit(cache=True, inline="always")
-def _score(row: np.ndarray, label: int, is_pause: bool, spellings: Spellings, blank_penalty: float) -> float:
+def _score(row: Any, label: int, is_pause: bool, spellings: Spellings, blank_penalty: float) -> Any:
     score = max(row[label], LOWEST_LOG_PROB) - (blank_penalty if label == spellings.blank else 0)
     return max(score, row[spellings.boundary]) if is_pause and spellings.boundary >= 0 else score

@@ -6,7 +6,7 @@ import numpy as np
 
 from neuro2text.decoding.graph import EXTERNAL, Graph, follow_word, has_arc, make_arc, word_start
 from neuro2text.decoding.lattice import NO_WORDS
-from neuro2text.decoding.primitives import count_bits, token_bit
+from neuro2text.decoding.primitives import Record, count_bits, token_bit
 from neuro2text.decoding.tree import TRUNK
 from neuro2text.ngram.compiled import inlined, kernel
 
@@ -205,7 +205,7 @@ def _step(graph: Graph, beam: Beam) -> int:
             else:
                 _offer(beam, targets[slot], moved, moved_node)
             if moved > best:
-                best, best_place, floor = moved, np.int64(slot), max(floor, moved - width)
+                best, best_place, floor = moved, int(np.int64(slot)), max(floor, moved - width)
     if status.requests:
         status.nodes = first_node
         return NEEDS_SCORES
@@ -260,7 +260,7 @@ def _rank_tokens(beam: Beam, blank: int) -> int:
 
 
 @inlined
-def _surely_reached(graph: Graph, beam: Beam, leader: np.void, token: int) -> np.float32:
+def _surely_reached(graph: Graph, beam: Beam, leader: Record, token: int) -> np.float32:
     """A score that the leader reaches by taking `token`."""
     status, state, tree = beam.status[0], graph.states[leader.state], graph.spellings.tree
     child = count_bits(leader.mask & (token_bit(token) - np.uint64(1)))
@@ -284,7 +284,7 @@ def _request(beam: Beam, state: int, arc: int, item: int) -> None:
 
 
 @inlined
-def _offer(beam: Beam, target: np.void, score: float, node: int) -> None:
+def _offer(beam: Beam, target: Record, score: float, node: int) -> None:
     winner = node if score > target.spoken else target.spoken_node
     if beam.status[0].keeps_forks:
         winner = _fork(beam, winner, node + target.spoken_node - winner, abs(score - target.spoken))
@@ -299,7 +299,7 @@ def _fork(beam: Beam, winner: int, loser: int, loss: float) -> int:
     node = beam.nodes[status.nodes]
     node.previous, node.item, node.other, node.loss = winner, -1, loser, loss
     status.nodes += 1
-    return np.int32(status.nodes - 1)
+    return status.nodes - 1
 
 
 @inlined
@@ -308,4 +308,4 @@ def _add_word(beam: Beam, previous: int, item: int) -> int:
     node = beam.nodes[status.nodes]
     node.previous, node.item = previous, item
     status.nodes += 1
-    return np.int32(status.nodes - 1)
+    return status.nodes - 1

@@ -11,16 +11,16 @@ TEMPERATURE = 1.5  # flatter candidate probabilities tell more about the runners
 LEAST_DOUBT = 1e-3
 WORST_FIT = -15.0
 DEFAULT_CALIBRATIONS: dict[InputKind, Calibration] = {
-    "posteriors": Calibration(bias=0, log_odds=0.8, fit=0.1),
-    "phonemes": Calibration(bias=0, log_odds=0.8, fit=0.1),
-    "candidates": Calibration(bias=0, log_odds=0.8, fit=0),
+    "posteriors": Calibration(bias=0.25, log_odds=0.75, fit=0.07),
+    "phonemes": Calibration(bias=0, log_odds=0.55, fit=0.12),
+    "candidates": Calibration(bias=-1, log_odds=0.7, fit=0),
 }
 
 
 def kept_words(words: Sequence[str], other: Sequence[str]) -> np.ndarray:
     """Which of `words` survive in the cheapest edit to `other`."""
     kept = np.ones(len(words), bool)
-    kept[[place for change, place, _ in Levenshtein.editops(words, other).as_list() if change != "insert"]] = False
+    kept[[edit.src_pos for edit in Levenshtein.editops(words, other) if edit.tag != "insert"]] = False
     return kept
 
 

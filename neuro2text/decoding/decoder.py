@@ -55,7 +55,8 @@ class Decoder:
 
     def with_settings(self, **changes: object) -> "Decoder":
         """A decoder on the same models. It shares this one's graphs, unless the words or their scores change."""
-        other = Decoder(self.lm, Settings.model_validate(dict(self.settings) | changes), self.rescorer)
+        given = {name: getattr(self.settings, name) for name in self.settings.model_fields_set}
+        other = Decoder(self.lm, Settings.model_validate(given | changes), self.rescorer)
         if not changes.keys() & {"variant_penalty", "unlisted_penalty", "hotwords", "hotword_log_prob"}:
             other._searchers = self._searchers
         return other
@@ -148,10 +149,8 @@ def in_threads(work: Callable[[int], Item], count: int, threads: int | None) -> 
     """`work` for each index, in order, with progress."""
     tasks = [range(start, min(start + TRIALS_A_TASK, count)) for start in range(0, count, TRIALS_A_TASK)]
     done: list[Item] = []
-    with (
-        ThreadPoolExecutor(threads or numba.config.NUMBA_NUM_THREADS) as pool,
-        progress(None, "decoding", total=count) as bar,
-    ):  # type: ignore[attr-defined]
+    threads = threads or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with ThreadPoolExecutor(threads) as pool, progress(None, "decoding", total=count) as bar:
         for results in pool.map(lambda task: [work(index) for index in task], tasks):
             done += results
             bar.update(len(results))

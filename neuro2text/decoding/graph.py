@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuro2text.decoding.primitives import rough_log, rough_power, sort_pairs
+from neuro2text.decoding.primitives import Record, rough_log, rough_power, sort_pairs
 from neuro2text.decoding.tree import TRUNK
 from neuro2text.decoding.vocabulary import END_ITEM, Spellings
 from neuro2text.ngram.compiled import inlined
@@ -42,8 +42,8 @@ class Graph(NamedTuple):
     ngram: Ngram
     spellings: Spellings
     is_external: bool  # contexts and word scores come from a model that compiled code cannot call
-    states: np.ndarray
-    arcs: np.ndarray
+    states: Record
+    arcs: Record
     words: np.ndarray  # int64: an item's rank << 32 | its n-gram entry; sorted within each context
     used: np.ndarray  # how many of those three are in use
     buckets: np.ndarray  # a hash table of the states between words
@@ -74,7 +74,7 @@ def word_start(graph: Graph, context: int, token: int) -> int:
 
 
 @inlined
-def follow_word(graph: Graph, arc: np.void, leaf: np.void) -> bool:
+def follow_word(graph: Graph, arc: Record, leaf: Record) -> bool:
     """Finds the state after a word; false if the graph is full."""
     context = UNFOLLOWED - arc.target if graph.is_external else context_after(graph.ngram, UNFOLLOWED - arc.target)
     target = word_start(graph, ROOT if leaf.first_child == END_ITEM else context, leaf.token)
@@ -103,7 +103,7 @@ def make_arc(graph: Graph, wanted: int, child: int) -> bool:
 
 
 @inlined
-def has_arc(graph: Graph, state: np.void, child: int) -> bool:
+def has_arc(graph: Graph, state: Record, child: int) -> bool:
     return state.first_arc >= 0 and graph.arcs[np.uint32(state.first_arc + child)].target != UNMADE
 
 
@@ -120,7 +120,7 @@ def _add_state(
 
 
 @inlined
-def _open(graph: Graph, state: np.void) -> bool:
+def _open(graph: Graph, state: Record) -> bool:
     first = graph.used[ARCS]
     end = first + graph.spellings.tree[state.node].children
     if end > len(graph.arcs) or (state.node == TRUNK and not _link_word_start(graph, state)):
@@ -132,7 +132,7 @@ def _open(graph: Graph, state: np.void) -> bool:
 
 
 @inlined
-def _link_word_start(graph: Graph, state: np.void) -> bool:
+def _link_word_start(graph: Graph, state: Record) -> bool:
     """Gives a state between words its back-off, and lists the words of its context."""
     ngram, spellings, context = graph.ngram, graph.spellings, state.context
     if context == ROOT and state.token == spellings.boundary:
@@ -156,7 +156,7 @@ def _link_word_start(graph: Graph, state: np.void) -> bool:
 
 
 @inlined
-def _make_own_arc(graph: Graph, state: np.void, child: int) -> None:
+def _make_own_arc(graph: Graph, state: Record, child: int) -> None:
     spellings, arc = graph.spellings, graph.arcs[state.first_arc + child]
     index = spellings.tree[state.node].first_child + child
     node = spellings.tree[index]

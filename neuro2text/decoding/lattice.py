@@ -1,6 +1,7 @@
 """Word histories. Where two meet in the search, a fork remembers the loser, and n-best lists are read from those."""
 
 import heapq
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -30,8 +31,8 @@ def best_items(nodes: np.ndarray, last: int) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def n_best_items(nodes: np.ndarray, last: int, text_ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The best distinct word sequences one after another, and how far each scores below the first."""
-    tails = [(0, -1)]  # (item, the rest of the sentence), shared between paths
-    queue = [(0.0, last, 0, 0)]  # (loss, node, key of the tail, tail)
+    tails: list[Any] = [(0, -1)]  # (item, the rest of the sentence), shared between paths
+    queue: list[Any] = [(0.0, last, 0, 0)]  # (loss, node, key of the tail, tail)
     visited = {0}
     items, losses = [0][:0], [0.0][:0]
     while queue and len(losses) < count:

@@ -72,10 +72,11 @@ class Merger:
             evidence["acoustic"] = np.array([utterance.scores[given.index(sentence)] for sentence in sentences], float)
         if self.lm:
             evidence["ngram"] = LN_10 * self.lm.scores(texts)
-        if utterance.recognised and len(sentences) > 1:
+        if (utterance.recognised or utterance.scores) and len(sentences) > 1:
             spoken = [self._pronouncer.word_phonemes(sentence) for sentence in sentences]
             evidence["tokens"] = np.array([len(phonemes) for phonemes in spoken], float)
-            evidence["phonemes"] = self.confusions.log_likelihoods(spoken, utterance.recognised)
+            if utterance.recognised:
+                evidence["phonemes"] = self.confusions.log_likelihoods(spoken, utterance.recognised)
         return Candidates(texts, evidence)
 
 

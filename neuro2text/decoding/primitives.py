@@ -8,13 +8,16 @@ from numba.extending import intrinsic
 
 from neuro2text.ngram.compiled import inlined, kernel
 
+Record = Any  # one element of a structured array, or such an array: compiled code reads fields as attributes
 FEW_KEYS = 12
 _ONE, _DECADE = np.float32(127 * 2**23), np.float32(2**23 * np.log2(10))  # as the bits of a float32
 
 
-@intrinsic
-def count_bits(typing_context: Any, bits: Any) -> Any:
+def _count_bits(typing_context: Any, bits: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+count_bits: Any = intrinsic(_count_bits)
 
 
 @inlined

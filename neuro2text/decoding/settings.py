@@ -38,8 +38,8 @@ class Rescoring(Config):
     name: str | None = None  # the model that the weights were tuned for
     weights: Weights | None = None
     calibration: Calibration | None = None
-    candidates: int = Field(30, ge=1, le=MOST_CANDIDATES)
-    context: int = Field(0, ge=0, le=20)  # earlier sentences that the model sees
+    candidates: int = Field(default=30, ge=1, le=MOST_CANDIDATES)
+    context: int = Field(default=0, ge=0, le=20)  # earlier sentences that the model sees
     style: Style = "sentence"
     precision: Precision = "auto"
 
@@ -48,23 +48,27 @@ class Settings(Config):
     version: Literal[1] = 1
     tuned_on: InputKind | None = None
 
-    lm_weight: float = Field(0.95, ge=0, le=20)
-    word_bonus: float = Field(-1.4, ge=-50, le=50)
-    blank_penalty: float = Field(0.4, ge=-50, le=50)
-    token_bonus: float = Field(2.2, ge=-50, le=50)  # for each phone or SIL, against CTC's taste for dropping them
-    variant_penalty: float = Field(4, ge=0, le=50)  # for a pronunciation that is not its word's first
-    unlisted_penalty: float | None = Field(1, ge=-10, le=50)  # for lexicon words that the n-gram lacks; None bars them
-    beam: float = Field(11, ge=0.1, le=WIDEST_BEAM)
-    most_active: int = Field(150, ge=1, le=MOST_ACTIVE)
-    n_best: int = Field(30, ge=1, le=MOST_CANDIDATES)
+    lm_weight: float = Field(default=0.95, ge=0, le=20)
+    word_bonus: float = Field(default=-1.4, ge=-50, le=50)
+    blank_penalty: float = Field(default=0.4, ge=-50, le=50)
+    token_bonus: float = Field(
+        default=2.2, ge=-50, le=50
+    )  # for each phone or SIL, against CTC's taste for dropping them
+    variant_penalty: float = Field(default=4, ge=0, le=50)  # for a pronunciation that is not its word's first
+    unlisted_penalty: float | None = Field(
+        default=1, ge=-10, le=50
+    )  # for lexicon words that the n-gram lacks; None bars them
+    beam: float = Field(default=11, ge=0.1, le=WIDEST_BEAM)
+    most_active: int = Field(default=150, ge=1, le=MOST_ACTIVE)
+    n_best: int = Field(default=30, ge=1, le=MOST_CANDIDATES)
 
     hotwords: tuple[str, ...] = ()
-    hotword_log_prob: float = Field(-7, ge=-50, le=0)
+    hotword_log_prob: float = Field(default=-7, ge=-50, le=0)
 
     merging: Weights | None = None  # for candidate lists
     rescoring: Rescoring = Rescoring()
     calibration: Calibration | None = None
-    confusions: dict[str, dict[str, NonNegativeFloat]] = Field({})  # counts by true, then recognised phone
+    confusions: dict[str, dict[str, NonNegativeFloat]] = Field(default={})  # counts by true, then recognised phone
 
     @staticmethod
     def load(path: str | Path) -> "Settings":

@@ -102,5 +102,6 @@ def n_best_rows(utterances: Utterances, results: Sequence[Result]) -> list[dict[
     for item, result in zip(utterances, results, strict=True):
         evidence = {name: values.round(4).tolist() for name, values in result.ranked.evidence.items()}
         kept = {name: evidence[name] for name in ("acoustic", "ngram", "rescorer") if name in evidence}
-        rows.append({"id": item.id, "texts": result.ranked.texts, **kept, **item.labels})
+        row: dict[str, Any] = {"id": item.id, "texts": result.ranked.texts}
+        rows.append(row | kept | item.labels)
     return rows

@@ -91,7 +91,7 @@ def _held_out_frames(
     trials, tokens = search_input(utterances, decoder)
     for group in np.unique(groups) if utterances.kind == "phonemes" else ():
         confusions = learn_confusions(utterances.take(np.flatnonzero(groups != group)), decoder)
-        for index in np.flatnonzero(groups == group):
+        for index in np.flatnonzero(groups == group).tolist():
             trials[index] = confusions.frames(utterances.items[index].recognised[0])
     return trials, tokens
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuro2text.decoding.hotwords import pronounce_hotwords
+from neuro2text.decoding.primitives import Record
 from neuro2text.decoding.settings import Settings
 from neuro2text.decoding.tree import grow_tree
 from neuro2text.errors import InputError
@@ -30,7 +31,7 @@ class Spellings(NamedTuple):
     log_prob: np.ndarray  # (items,) float32, base 10, added to the n-gram's score
     text_id: np.ndarray  # (items,) int32, shared by a word's pronunciations
     first_item: np.ndarray  # (n-gram words + 1,) int32
-    tree: np.ndarray
+    tree: Record
     rank: np.ndarray  # (items,) int32, the order of the tree's leaves
     log_prob_by_rank: np.ndarray
     blank: int

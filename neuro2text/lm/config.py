@@ -8,8 +8,8 @@ from neuro2text.io.config import Config
 
 
 class LmConfig(Config):
-    order: int = Field(4, ge=1, le=32)
+    order: int = Field(default=4, ge=1, le=32)
     lexicon: Path | None = None  # replaces CMUdict, and all its words can be decoded
     vocabulary: Path | None = None  # a closed list of words
-    most_words: int = Field(500_000, ge=1)  # rarer words than these count as unknown
-    max_mb: float | None = Field(None, gt=0)  # prunes the folder to this size
+    most_words: int = Field(default=500_000, ge=1)  # rarer words than these count as unknown
+    max_mb: float | None = Field(default=None, gt=0)  # prunes the folder to this size

@@ -63,7 +63,7 @@ def _without(text: np.ndarray, banned: np.ndarray) -> tuple[np.ndarray, int]:
         for word in banned[start + margin : end + 1 - margin]:
             key = _extend(key, word)
             is_whole.setdefault(key, False)
-        is_whole[key], start = True, end + 1
+        is_whole[key], start = True, int(end) + 1
     kept, length, dropped, start = np.empty_like(text), 0, 0, 0
     for end in np.flatnonzero(text == END):
         is_banned = False
@@ -79,7 +79,7 @@ def _without(text: np.ndarray, banned: np.ndarray) -> tuple[np.ndarray, int]:
             for place in range(start, start if is_banned else end + 1):
                 kept[length] = text[place]
                 length += 1
-        start = end + 1
+        start = int(end) + 1
     return kept[:length], dropped
 
 

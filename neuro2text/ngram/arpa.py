@@ -150,7 +150,7 @@ def write_arpa(words: Sequence[str], ngram: Ngram, path: Path) -> None:
             file.write(f"\n\\{n}-grams:\n")
             for start in range(bounds[n], bounds[n + 1], LINES_AT_A_TIME):
                 entries = prefixes = np.arange(start, min(start + LINES_AT_A_TIME, bounds[n + 1]))
-                columns = []
+                columns: list[pa.Array] = []
                 for _ in range(n):
                     columns.insert(0, names.take(ngram.word[prefixes]))
                     prefixes = contexts[prefixes]
