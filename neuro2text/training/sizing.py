@@ -19,7 +19,7 @@ class Size(NamedTuple):
 
 
 SIZES = (Size(64, 128, 4, 0), Size(96, 192, 6, 80_000), Size(128, 256, 8, 150_000))
-# The longest output frame in seconds, and the frames a token that nine trials in ten must then still have.
+# The longest output frame in seconds, and the frames that a token must then still have.
 FRAME_LIMITS = ((0.08, 1.4), (0.12, 2.0))
 LOOKAHEAD_FRAMES = 4
 TRIALS_PER_SESSION = 10  # for sessions to get their own weights
@@ -29,9 +29,18 @@ CORE_FLOPS = 3e10  # rough sustained speeds, used only to choose a size
 GPU_FLOPS = 5e12
 
 
+def _frames_per_token(examples: Examples) -> float:
+    """In the faster trials. Where duration follows the labels' length, the slope leaves out the silence around them."""
+    frames, tokens = examples.corpus.frames, np.maximum(examples.needed_frames, 1)
+    ratio = float(np.quantile(frames / tokens, 0.1))
+    if frames.std() and tokens.std() and np.corrcoef(frames, tokens)[0, 1] > 0.5:
+        return min(ratio, float(np.polyfit(tokens, frames, 1)[0]))
+    return ratio
+
+
 def _stride(examples: Examples, rate: float, halvings: int) -> int:
     """80 ms; less where CTC would run short of frames, and more for slow speech, which then trains faster."""
-    frames_per_token = np.quantile(examples.corpus.frames / np.maximum(examples.needed_frames, 1), 0.1)
+    frames_per_token = _frames_per_token(examples)
     stride = max(min(seconds * rate + 0.5, frames_per_token / needed) for seconds, needed in FRAME_LIMITS)
     return max(int(stride / halvings), 1)
 

@@ -57,8 +57,8 @@ def test_the_t15_schedule_warms_up_and_falls_by_a_cosine():
     assert rates == pytest.approx([0.0025, 0.005, 0.00255, 0.0001])
 
 
-def test_faster_speech_gets_a_shorter_stride(planted, planted_trials, tmp_path):
-    fast = [replace(trial, features=trial.features[::2]) for trial in planted_trials]
+def test_faster_speech_gets_a_shorter_stride_however_long_the_silence(planted, planted_trials, tmp_path):
+    fast = [replace(trial, features=np.pad(trial.features[::2], [(99, 0), (0, 0)])) for trial in planted_trials]
     corpora = planted, write_corpus(fast, tmp_path / "fast", planted.info)
     configs = [fill_sizes(TrainConfig(), Examples.of(corpus, "phonemes"), 50) for corpus in corpora]
     assert [config.model.patch.stride for config in configs] == [4, 2]
