@@ -92,18 +92,18 @@ def against_baseline(options: argparse.Namespace) -> None:
 
 
 class PlainGru(nn.Module):
-    def __init__(self, channels: int, bidirectional: bool) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         self.linear, self.convolution = nn.Linear(channels, 64), nn.Conv1d(64, 192, 8, stride=4, padding=4)
-        self.gru = nn.GRU(192, 192, 2, batch_first=True, dropout=0.2, bidirectional=bidirectional)
-        self.output = nn.Linear(192 * (1 + bidirectional), len(TOKENS))
+        self.gru = nn.GRU(192, 192, 2, batch_first=True, dropout=0.2)
+        self.output = nn.Linear(192, len(TOKENS))
 
     def forward(self, signal: Tensor) -> Tensor:
         hidden = nn.functional.gelu(self.convolution(self.linear(signal).transpose(1, 2))).transpose(1, 2)
         return self.output(self.gru(hidden)[0]).log_softmax(2)  # (batch, frames // 4 + 1, tokens)
 
 
-def train_plain(corpus: Corpus, minutes: float, bidirectional: bool) -> tuple[int, Errors]:
+def train_plain(corpus: Corpus, minutes: float) -> tuple[int, Errors]:
     """Plain PyTorch with AdamW and one cycle; it keeps its best of eight validations, as ours does."""
 
     def errors(split: str) -> Errors:
@@ -115,7 +115,7 @@ def train_plain(corpus: Corpus, minutes: float, bidirectional: bool) -> tuple[in
 
     torch.manual_seed(0)
     trials = sorted(corpus.select("train"), key=lambda trial: len(trial.features))
-    network, generator = PlainGru(len(corpus.info.channels), bidirectional), np.random.default_rng(0)
+    network, generator = PlainGru(len(corpus.info.channels)), np.random.default_rng(0)
     optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     spent, steps, results = 0.0, 0, list[tuple[float, Errors]]()
     while (done := spent / 60 / minutes) < 1:
@@ -138,7 +138,7 @@ def train_plain(corpus: Corpus, minutes: float, bidirectional: bool) -> tuple[in
 def against_plain(options: argparse.Namespace) -> None:
     corpus = corpus_for("wide", options.out)
     _, ours = run(corpus, f"default-{options.minutes}min", TrainConfig(max_minutes=options.minutes))
-    steps, theirs = train_plain(corpus, options.minutes, options.bidirectional)
+    steps, theirs = train_plain(corpus, options.minutes)
     print(f"plain GRU: PER {describe(theirs)}, {steps} steps; default minus plain: {describe(ours - theirs)}")
 
 
@@ -152,7 +152,6 @@ def main() -> None:
     baseline.add_argument("--steps", type=int, default=2500)
     baseline.add_argument("--parts", nargs="+", type=int, default=[5], help="the default gets 1/N of its time")
     plain.add_argument("--minutes", type=float, default=5)
-    plain.add_argument("--bidirectional", action="store_true")
     for command, action in ((baseline, against_baseline), (plain, against_plain)):
         command.add_argument("--out", type=Path, required=True)
         command.set_defaults(run=action)

@@ -62,7 +62,7 @@ def word_error(model: Model, test: Corpus, lm: Path, arpa: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--minutes", type=float, default=0.75)
+    parser.add_argument("--minutes", type=float, default=0.7)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="NAME")
     options = parser.parse_args()
     path, lm, arpa = (options.out / name for name in ("corpus", "lm", "lm.arpa"))
