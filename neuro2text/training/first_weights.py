@@ -42,7 +42,7 @@ def fit_projection(model: Model, examples: Examples) -> None:
     variances, axes = torch.linalg.eigh(covariance)
     whiten = axes * (variances + ridge).rsqrt() @ axes.T
     directions = torch.linalg.svd(whiten @ cross, full_matrices=False).U[:, : projection.width]
-    projection.weight *= SPARE_SCALE
+    projection.weight.mul_(SPARE_SCALE)
     projection.weight[:, : directions.shape[1]] = SCALE * whiten @ directions
 
 
