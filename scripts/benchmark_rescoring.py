@@ -19,7 +19,7 @@ from neuro2text.io.progress import progress
 from neuro2text.io.tables import read_jsonl
 from neuro2text.rescoring.options import DEFAULT_RESCORER
 from neuro2text.rescoring.rescorer import Rescorer
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 
 TRIALS_A_TURN = 30  # the systems take turns, so that a busy machine slows them all alike
 Lists = Sequence[Sequence[str]]

@@ -19,7 +19,7 @@ from neuro2text import Decoder, Settings
 from neuro2text.decoding.inputs import read_input
 from neuro2text.decoding.search_tuning import DIRECTIONS, EFFORTS, TUNING_EFFORT, WEIGHTS, best_weights, with_effort
 from neuro2text.ngram.arpa import write_arpa
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 
 # The peers have no setting for a token bonus or a variant penalty, so one WFST has our defaults compiled in.
 WITHOUT_TOKEN_BONUS = np.array([[0, -0.3, 0, 0.6], [0.15, 0, 0, 0], [0, 0.6, 0, 0]])

@@ -15,11 +15,11 @@ from neuro2text.decoding.confusions import Confusions
 from neuro2text.decoding.inputs import read_input
 from neuro2text.decoding.utterances import Utterances, folds
 from neuro2text.io.tables import write_jsonl
-from neuro2text.rescoring.sentences import Sentences
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.lm.sentences import Sentences
 from neuro2text.seq2seq.model import Seq2Seq
 from neuro2text.seq2seq.recognised import candidate_rows, learn_errors
 from neuro2text.seq2seq.train import Seq2SeqConfig, new_model, train
+from neuro2text.text.error_rates import word_errors
 
 
 def report(name: str, table: Utterances, rows: list[dict]) -> None:

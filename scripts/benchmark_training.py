@@ -22,7 +22,7 @@ from neuro2text.corpus.simulator.config import SimulatorConfig
 from neuro2text.corpus.simulator.layouts import simulate_corpus
 from neuro2text.corpus.store import Corpus
 from neuro2text.models.model import Model
-from neuro2text.scoring.error_rates import Errors, count_errors
+from neuro2text.text.error_rates import Errors, count_errors
 from neuro2text.text.greedy import greedy_tokens
 from neuro2text.text.tokens import TOKENS
 from neuro2text.training.config import TrainConfig

@@ -19,7 +19,7 @@ from neuro2text.lm.build import build_lm
 from neuro2text.lm.config import LmConfig
 from neuro2text.models.model import Model
 from neuro2text.ngram.arpa import write_arpa
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 from neuro2text.training.config import TrainConfig
 from neuro2text.training.examples import Examples
 from neuro2text.training.train import train

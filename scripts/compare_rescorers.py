@@ -19,7 +19,7 @@ from neuro2text.io.output import write_json
 from neuro2text.io.tables import read_jsonl
 from neuro2text.rescoring.options import DEFAULT_RESCORER
 from neuro2text.rescoring.rescorer import Rescorer
-from neuro2text.scoring.error_rates import Errors
+from neuro2text.text.error_rates import Errors
 from neuro2text.text.normalise import normalise
 
 START = Weights(acoustic=1, ngram=0.5, rescorer=0.5)

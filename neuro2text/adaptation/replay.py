@@ -11,7 +11,7 @@ from neuro2text.decoding.decoder import Decoder
 from neuro2text.errors import InputError
 from neuro2text.io.progress import progress
 from neuro2text.models.model import Model
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 
 FORMAT, VERSION = "replay", 1
 METHODS = ("none", "labelled", "self")

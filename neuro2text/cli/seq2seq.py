@@ -49,8 +49,8 @@ def _train(options: Namespace) -> None:
     from neuro2text.decoding.inputs import read_input
     from neuro2text.io.config import load_config
     from neuro2text.io.output import check_replaceable
+    from neuro2text.lm.sentences import Sentences
     from neuro2text.lm.sources import listed_sentences
-    from neuro2text.rescoring.sentences import Sentences
     from neuro2text.seq2seq.model import KIND, Seq2Seq
     from neuro2text.seq2seq.recognised import learn_errors
     from neuro2text.seq2seq.train import Seq2SeqConfig, new_model, train

@@ -7,7 +7,7 @@ import numpy as np
 
 from neuro2text.decoding.decoder import Decoder
 from neuro2text.io.progress import progress
-from neuro2text.scoring.error_rates import count_errors
+from neuro2text.text.error_rates import count_errors
 
 # (beam for each unit of LM weight, most active hypotheses), from the fastest to the widest
 EFFORTS = (

@@ -18,7 +18,7 @@ from neuro2text.decoding.transcribe import decode_all, search_input, suited
 from neuro2text.decoding.utterances import Utterances, folds
 from neuro2text.decoding.weighing import CHECK_FOLDS, Weighing
 from neuro2text.errors import naming
-from neuro2text.scoring.error_rates import count_errors
+from neuro2text.text.error_rates import count_errors
 from neuro2text.text.normalise import normalise
 from neuro2text.text.pronounce import english
 

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from neuro2text.decoding.candidates import FEATURES, Candidates
 from neuro2text.decoding.settings import Weights
-from neuro2text.scoring.error_rates import count_errors
+from neuro2text.text.error_rates import count_errors
 
 PULL = 1.0  # toward the starting weights, in word errors for each squared standard deviation of score
 SIGNED = {"words", "tokens"}  # any other evidence can only count for a candidate

@@ -38,7 +38,12 @@ def load_config(
     values: Any = {}
     for layer in filter(None, [base, path]):
         with reading(layer, "YAML"):
-            values = _overlay(values, yaml.safe_load(read_text(layer)) or {})
+            try:
+                values = _overlay(values, yaml.safe_load(read_text(layer)) or {})
+            except yaml.MarkedYAMLError as error:
+                raise InputError(
+                    f"{layer}, line {getattr(error.problem_mark, 'line', 0) + 1}: {error.problem}"
+                ) from error
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:

@@ -1,1 +1,1 @@
-"""Error rates, their intervals, and submission files."""
+"""Summaries of a decoder's output, the error budget, and submission files."""

@@ -10,7 +10,7 @@ from neuro2text.decoding.settings import Weights
 from neuro2text.decoding.utterances import Utterances
 from neuro2text.decoding.vocabulary import END_ITEM
 from neuro2text.errors import InputError
-from neuro2text.scoring.error_rates import count_errors
+from neuro2text.text.error_rates import count_errors
 from neuro2text.text.normalise import normalise
 
 ROUNDING = 0.01

@@ -10,7 +10,7 @@ from neuro2text.decoding.inputs import Row, checked, parse_phonemes, reference_o
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError
 from neuro2text.lm.store import LanguageModel
-from neuro2text.scoring.error_rates import Errors, character_errors, count_errors, word_errors
+from neuro2text.text.error_rates import Errors, character_errors, count_errors, word_errors
 from neuro2text.text.normalise import Rule, normalise
 from neuro2text.text.pronounce import english
 

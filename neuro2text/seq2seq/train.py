@@ -10,16 +10,16 @@ from torch import Tensor
 
 from neuro2text.errors import InputError
 from neuro2text.io.config import Config
+from neuro2text.lm.sentences import Sentences
 from neuro2text.ngram.model import END as TEXT_END
 from neuro2text.ngram.model import SPECIAL_WORDS
-from neuro2text.rescoring.sentences import Sentences
-from neuro2text.rescoring.text_loop import fit_text_model
 from neuro2text.seq2seq.model import Entry, Seq2Seq
 from neuro2text.seq2seq.network import END, NetworkConfig
 from neuro2text.seq2seq.symbols import Heard
 from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import SIL
 from neuro2text.training.config import OptimiserConfig
+from neuro2text.training.text_loop import fit_text_model
 
 Corrupt = Callable[[Sequence[str], np.random.Generator], Sequence[str]]
 

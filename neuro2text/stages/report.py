@@ -8,7 +8,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from neuro2text.io.output import output_file
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 
 SENTENCES_SHOWN = 15
 

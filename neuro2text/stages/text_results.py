@@ -11,12 +11,12 @@ from neuro2text.decoding.settings import Settings
 from neuro2text.io.output import write_json
 from neuro2text.io.tables import read_jsonl, write_jsonl
 from neuro2text.lm.store import LanguageModel
-from neuro2text.scoring.error_rates import word_errors
 from neuro2text.scoring.submissions import write_submission
 from neuro2text.scoring.summary import summarise
 from neuro2text.stages.config import RecipeConfig
 from neuro2text.stages.parts import Parts
 from neuro2text.stages.report import write_report
+from neuro2text.text.error_rates import word_errors
 from neuro2text.text.normalise import normalise
 
 RESULTS, PREDICTIONS, TRIALS, REPORT = "results.json", "predictions.jsonl", "trials.json", "report.html"

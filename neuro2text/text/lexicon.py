@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 
 from neuro2text.errors import InputError
@@ -12,6 +13,7 @@ from neuro2text.text.tokens import BLANK, SIL, arpabet, token_name
 Pronunciation = tuple[str, ...]
 Lexicon = dict[str, list[Pronunciation]]  # a word's first pronunciation is its usual one
 
+LONGEST_PHONE = 3
 _VARIANT = re.compile(r"\(\d+\)$")
 _COMMENT = re.compile(r"^\s*(;;;|#).*|\s#\s.*")
 _HEADERS = {"word", "words", "hotword", "hotwords", "phrase"}, {"phonemes", "phones", "pronunciation", "tokens"}
@@ -31,9 +33,14 @@ def parse_lexicon(lines: Iterable[str], source: object) -> Lexicon:
         elif not tokens:
             raise InputError(f"{source}, line {number}: {word!r} has no pronunciation")
         else:
-            entries.append((word.lower(), tokens))
+            entries.append((word.lower().replace("\u2019", "'"), tokens))
     names = {token: token_name(token) for token in {token for _, tokens in entries for token in tokens}}
     kept = {token: name for token, name in names.items() if name not in (SIL, BLANK) and not _is_weight(name)}
+    if strays := _stray_words(entries, kept):
+        entries = list(dropwhile(lambda entry: strays.intersection(entry[1]), entries))  # a title
+        if wrong := next(((word, token) for word, tokens in entries for token in tokens if token in strays), None):
+            raise InputError(f"{source}: {wrong[0]!r} is followed by {wrong[1]!r}, which is not a phone")
+        kept = {token: name for token, name in kept.items() if token not in strays}
     if all(arpabet(name) for name in kept.values()):
         kept = {token: arpabet(name) or name for token, name in kept.items()}
     lexicon: Lexicon = {}
@@ -45,6 +52,15 @@ def parse_lexicon(lines: Iterable[str], source: object) -> Lexicon:
     if not lexicon:
         raise InputError(f"{source}: there are no pronunciations in it")
     return lexicon
+
+
+def _stray_words(entries: list[tuple[str, list[str]]], names: dict[str, str]) -> set[str]:
+    """In a lexicon that is mostly ARPAbet, the fields that are too long to be a further phone."""
+    others = {token for token, name in names.items() if not arpabet(name)}
+    if not (strays := {token for token in others if len(token.rstrip("012")) > LONGEST_PHONE}):
+        return set()
+    is_other = [token in others for _, tokens in entries for token in tokens]
+    return strays if sum(is_other) < len(is_other) / 4 else set()
 
 
 def is_header(fields: list[str]) -> bool:

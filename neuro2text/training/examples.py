@@ -16,7 +16,7 @@ from neuro2text.models.batch import Batch
 from neuro2text.models.config import Units
 from neuro2text.models.labels import Labels, labels_of
 from neuro2text.models.model import Model
-from neuro2text.scoring.error_rates import count_errors
+from neuro2text.text.error_rates import count_errors
 
 CACHE_BYTES = 1400 << 20  # over all the processes of a node
 LENGTH_JITTER = 0.1  # lets a trial meet other neighbours in each epoch

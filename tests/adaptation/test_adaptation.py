@@ -15,7 +15,7 @@ from neuro2text.corpus.simulator.layouts import simulate_corpus
 from neuro2text.corpus.store import write_corpus
 from neuro2text.lm.build import build_lm
 from neuro2text.lm.config import LmConfig
-from neuro2text.scoring.error_rates import count_errors
+from neuro2text.text.error_rates import count_errors
 from neuro2text.training.config import TrainConfig
 from neuro2text.training.train import train
 

@@ -11,7 +11,7 @@ from neuro2text.decoding.transcribe import decode_all, transcribe
 from neuro2text.decoding.tuning import tune
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.scoring.error_budget import error_budget
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import PHONES, TOKENS
 

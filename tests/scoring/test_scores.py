@@ -7,8 +7,8 @@ import pytest
 from neuro2text.decoding.inputs import read_input
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError
-from neuro2text.scoring.error_rates import Errors, character_errors, word_errors
 from neuro2text.scoring.summary import summarise
+from neuro2text.text.error_rates import Errors, character_errors, word_errors
 
 
 def test_rates_equal_jiwers():

@@ -41,13 +41,19 @@ def test_lexicon_layouts_give_the_same_lexicon():
         cmudict = [f"{w.upper()}{f'({rank})' if rank else ''}  {'1 '.join(s)} # note" for w, rank, s in rows]
         sheet = ["My words", "Word;Phonemes", *(f'{word};"{" ".join(sound).lower()}"' for word, _, sound in rows), ";"]
         kaldi = [f"{word} 0.5 {' '.join(sound)} |" for word, _, sound in rows]
-        for lines in (format_lexicon(lexicon).split("\n"), cmudict, sheet, kaldi):
+        titled = ["Study lexicon", *format_lexicon(lexicon).replace("'", "\u2019").split("\n")]
+        for lines in (format_lexicon(lexicon).split("\n"), cmudict, sheet, kaldi, titled):
             assert parse_lexicon(lines, "lexicon") == lexicon
 
 
 def test_a_word_without_phones_is_named():
     with pytest.raises(InputError, match="line 2: 'dog'"):
         parse_lexicon(["cat K AE T", "dog"], "lexicon")
+
+
+def test_a_column_of_notes_is_not_taken_for_phones():
+    with pytest.raises(InputError, match="'dog' is followed by 'checked'"):
+        parse_lexicon(["cat K AE T", "dog D AO G,checked"], "lexicon")
 
 
 def test_guesses_match_most_held_out_cmudict_words():

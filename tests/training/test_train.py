@@ -16,7 +16,7 @@ from neuro2text.cli import main
 from neuro2text.corpus.store import write_corpus
 from neuro2text.errors import InputError
 from neuro2text.io.config import load_config
-from neuro2text.scoring.error_rates import word_errors
+from neuro2text.text.error_rates import word_errors
 from neuro2text.training.config import TrainConfig
 from neuro2text.training.examples import Examples
 from neuro2text.training.train import overfit, train
