@@ -82,9 +82,7 @@ def main():
         for system, rows in systems.items():
             scores = summarise(rows, utterances, n_best=lists)
             change = compare(rows, next(iter(systems.values())), utterances, "english")
-            print(
-                f"  {system}: WER {scores['wer']:.2f} {scores['intervals']['wer']}, {change}, {scores.get('confidence')}"
-            )
+            print(f"  {system}: WER {scores['wer']:.2f}", scores["intervals"]["wer"], change, scores.get("confidence"))
         print(f"  oracle WER {scores['oracle_wer']:.2f}, error budget {budget}", flush=True)
 
 
