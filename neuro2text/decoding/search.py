@@ -15,6 +15,7 @@ from neuro2text.ngram.model import START, start_context
 NOT_LOG_PROBS = "the log probabilities hold NaN, or values far above zero"
 GRAPH_ROOM = 1 << 21  # states; memory is only taken as it is used
 GRAPH_CACHE_BYTES = 64 << 20  # a larger graph is dropped between trials
+CACHE_BYTES_AN_ENTRY = 5  # but a large model has long word lists, which are slow to make again
 NODE_ROOM, HYPOTHESIS_ROOM = 1 << 16, 1 << 13
 
 
@@ -23,6 +24,7 @@ class Search:
         self.vocabulary, self._kenlm = vocabulary, vocabulary.lm.kenlm
         self._graph = new_graph(vocabulary.lm.ngram, vocabulary.spellings, self._kenlm is not None, GRAPH_ROOM)
         self._start_context = START if self._kenlm else start_context(vocabulary.lm.ngram)
+        self._cache_bytes = max(GRAPH_CACHE_BYTES, CACHE_BYTES_AN_ENTRY * len(vocabulary.lm.ngram.word))
         self._forget()
         self._beam = kernel.Beam(
             status=np.zeros(1, kernel.STATUS),
@@ -45,7 +47,7 @@ class Search:
 
     def start(self, settings: Settings, keeps_forks: bool) -> None:
         states, arcs, words = self._graph.used.tolist()
-        if states * self._graph.states.itemsize + 8 * (arcs + words) > GRAPH_CACHE_BYTES:
+        if states * self._graph.states.itemsize + 8 * (arcs + words) > self._cache_bytes:
             self._forget()
         weights = (
             settings.lm_weight * LN_10,

@@ -61,17 +61,14 @@ def _count(text: np.ndarray, vocabulary_size: int, order: int, scratch: str | No
     frequency = np.zeros(vocabulary_size, np.int64)
     for _, chunk in _chunks(text):
         frequency += np.bincount(chunk, minlength=vocabulary_size)
-    # N-grams that start with different words never mix, so ranges of first words are counted one after another.
-    cuts = [0, *np.flatnonzero(np.diff(np.cumsum(frequency) // CHUNK)) + 1, vocabulary_size]
     with ExitStack() as stack:
         files = [[stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in range(order)] for _ in range(3)]
         words, counts, children = files
         words[0].write(np.arange(-1, vocabulary_size, dtype=np.int32).data)
         counts[0].write(np.append(0, frequency).astype(np.int32).data)
-        children[0].write(np.array([0, vocabulary_size], np.int32).data)
-        for low, high in progress(list(pairwise(cuts)), "counting n-grams"):
-            ends = np.concatenate([at + np.flatnonzero((part >= low) & (part < high)) for at, part in _chunks(text)])
-            contexts, context_count = text[ends].astype(np.int64) - low, high - low
+        bigrams = np.zeros(vocabulary_size, np.int64)  # after each word
+        for ends in progress(_groups(text, frequency) if order > 1 else (), "counting n-grams", unit=" groups"):
+            contexts, context_count = text[ends].astype(np.int64), vocabulary_size
             for level in range(1, order):
                 continues = text[ends] != END
                 ends = ends[continues] + 1
@@ -79,14 +76,36 @@ def _count(text: np.ndarray, vocabulary_size: int, order: int, scratch: str | No
                 keys, contexts, found = np.unique(keys, return_inverse=True, return_counts=True)
                 words[level].write(keys.astype(np.int32).data)
                 counts[level].write(found.astype(np.int32).data)
-                children[level].write(np.bincount(keys >> 32, minlength=context_count).astype(np.int32).data)
-                context_count = len(keys)
+                following, context_count = np.bincount(keys >> 32, minlength=context_count), len(keys)
+                if level == 1:
+                    bigrams += following
+                else:
+                    children[level].write(following.astype(np.int32).data)
+        children[0].write(
+            np.concatenate([[0, vocabulary_size], bigrams[: len(bigrams) * (order > 1)]]).astype(np.int32).data
+        )
         for first, *rest in files:
             for file in rest:
                 file.seek(0)
                 while block := file.read(4 * CHUNK):
                     first.write(block)
         return [_mapped(levels[0], np.int32) for levels in files]
+
+
+def _groups(text: np.ndarray, frequency: np.ndarray) -> Iterator[np.ndarray]:
+    """Where n-grams start, in groups of about CHUNK, by rising first two words. No n-gram is in two groups."""
+    cuts = [0, *np.flatnonzero(np.diff(np.cumsum(frequency) // CHUNK)) + 1, len(frequency)]
+    for low, high in pairwise(cuts):
+        starts = np.concatenate(
+            [at + np.flatnonzero((part >= low) & (part < high) & (part != END)) for at, part in _chunks(text)]
+        )
+        if len(starts) <= CHUNK:
+            yield starts
+            continue
+        pairs = np.concatenate([text[part].astype(np.int64) << 32 | text[part + 1] for _, part in _chunks(starts)])
+        sample = np.sort(pairs[:: max(CHUNK // 1000, 1)])
+        for first, end in pairwise([0, *np.unique(sample[:: min(CHUNK, 1000)][1:]), 2**63 - 1]):
+            yield starts[(pairs >= first) & (pairs < end)]
 
 
 @njit(cache=True)
