@@ -22,20 +22,20 @@ from neuro2text.ngram.arpa import write_arpa
 from neuro2text.text.error_rates import word_errors
 
 # The peers have no setting for a token bonus or a variant penalty, so one WFST has our defaults compiled in.
-WITHOUT_TOKEN_BONUS = np.array([[0, -0.3, 0, 0.6], [0.15, 0, 0, 0], [0, 0.6, 0, 0]])
-PLAIN_START = (0.85, 0.8, 0, 2.2)
+WITHOUT_TOKEN_BONUS = np.array([[0, -0.3, 0, 0.6, 0], [0.15, 0, 0, 0, 0], [0, 0.6, 0, 0, 0]])
+PLAIN_START = (0.85, 0.8, 0, 2.2, 0)
 REPEATS = 3
 
 
 class Ours:
     EFFORTS = EFFORTS
 
-    def __init__(self, lm, **settings):
-        self.lm, self.settings = lm, settings
+    def __init__(self, lm):
+        self.lm = lm
         self.reset()
 
     def reset(self):
-        self.decoder = Decoder(self.lm, Settings(**self.settings))
+        self.decoder = Decoder(self.lm, Settings())
         self.decoder.decode(np.zeros((0, 41)))
 
     def prepare(self, trials, **weights):
@@ -54,11 +54,10 @@ def systems(lm, work):
     costs = -default.word_bonus / weight, -default.token_bonus / weight, default.variant_penalty
     plain = PLAIN_START, WITHOUT_TOKEN_BONUS
     yield "neuro2text", partial(Ours, lm), start, DIRECTIONS, TUNING_EFFORT
-    yield "neuro2text, peers' settings only", partial(Ours, lm, variant_penalty=0), *plain, TUNING_EFFORT
     yield "Flashlight", partial(Flashlight, arpa), *plain, Flashlight.EFFORTS[0]
     yield "WFST", partial(Wfst, arpa, work / "plain.fst"), *plain, (13, 100)
     compiled_in = partial(Wfst, arpa, work / "with_bonuses.fst", *np.round(costs, 1).tolist())
-    yield "WFST with our bonuses", compiled_in, (*start[:2], 0, start[3]), WITHOUT_TOKEN_BONUS, (13, 100)
+    yield "WFST with our bonuses", compiled_in, (*start[:2], 0, start[3], 0), WITHOUT_TOKEN_BONUS, (13, 100)
 
 
 def measure(system, trials, references, weights, effort, repeats=1):
@@ -113,10 +112,10 @@ def main():
         del system, run
     print("\nHow many times faster we reach each peer setting's WER (nan: we do not)")
     for (name, data), curve in curves.items():
-        for ours in () if name.startswith("neuro2text") else ("neuro2text", "neuro2text, peers' settings only"):
+        if name != "neuro2text":
             print(
-                f"  {data}, {ours} against {name}:",
-                *(f"{spent / time_at(curves[ours, data], wer):.1f}" for wer, spent in curve),
+                f"  {name} on {data}:",
+                *(f"{spent / time_at(curves['neuro2text', data], wer):.1f}" for wer, spent in curve),
             )
 
 

@@ -51,10 +51,10 @@ class Flashlight:
                 self.trie.insert(list(sound), self.words.get_index(word), score)
         self.trie.smear(decoder.SmearingMode.MAX)
 
-    def prepare(self, trials, lm_weight, word_bonus, blank_penalty, token_bonus=0):
+    def prepare(self, trials, lm_weight, word_bonus, blank_penalty, token_bonus=0, boundary_penalty=0):
         assert not token_bonus
         self.weights = lm_weight * math.log(10), word_bonus
-        return [_shifted(trial, blank_penalty, 0) for trial in trials]
+        return [_shifted(trial, blank_penalty, -boundary_penalty) for trial in trials]
 
     def decode(self, trials, beam, threshold, tokens):
         api = self.api
@@ -133,9 +133,9 @@ class Wfst:
         self.fst.arcsort(ctc, sort_type="olabel")
         return ctc
 
-    def prepare(self, trials, lm_weight, word_bonus, blank_penalty, token_bonus=0):
+    def prepare(self, trials, lm_weight, word_bonus, blank_penalty, token_bonus=0, boundary_penalty=0):
         assert not token_bonus
-        bonus = word_bonus + self.word_cost * lm_weight
+        bonus = word_bonus + self.word_cost * lm_weight - boundary_penalty
         return [_shifted(trial, blank_penalty, bonus) / np.float32(lm_weight) for trial in trials]
 
     def decode(self, trials, beam, most_active):

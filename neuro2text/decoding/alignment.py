@@ -11,11 +11,12 @@ from neuro2text.decoding.vocabulary import Spellings
 
 @njit(cache=True, nogil=True)
 def align(
-    log_probs: np.ndarray, spellings: Spellings, items: np.ndarray, blank_penalty: float, token_bonus: float
+    log_probs: np.ndarray, spellings: Spellings, items: np.ndarray, penalties: np.ndarray, token_bonus: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The best path's score as the search counts it, each item's (first, last + 1) frame, and each item's fit.
 
     A fit is how far the item's frames score below their best tokens. Spans cover the phones, without SIL.
+    `penalties` is (tokens,), taken off every frame.
     """
     # States alternate between a blank and a token. Those between words also take SIL.
     labels, owners, pauses = [spellings.blank], [0], [True]
@@ -34,19 +35,20 @@ def align(
                 best, move = scores[state + 1], 1
             if state > 1 and labels[state] != labels[state - 2] and scores[state] > best:
                 best, move = scores[state], 2
-            scores[state + 2] = best + _score(row, labels[state], pauses[state], spellings, blank_penalty)
+            scores[state + 2] = best + _score(row, labels[state], pauses[state], spellings, penalties)
             moves[frame, state] = move
 
     endings = scores[-4:].copy() if len(items) and spellings.boundary >= 0 else scores[-2:].copy()
     endings[:-2] += MISSING_BOUNDARY
     state, total = len(labels) - len(endings) + int(endings.argmax()), endings.max() + token_bonus * (len(labels) // 2)
     spans, fits = np.zeros((len(items), 2), np.int64), np.zeros(len(items))
+    no_penalties = np.zeros_like(penalties)
     if total == -np.inf:  # more tokens than frames
         spans[:, 1], fits[:] = len(log_probs), LOWEST_LOG_PROB
     elif len(items):
         for frame in range(len(log_probs) - 1, -1, -1):
             row, word, label = log_probs[frame], owners[state], labels[state]
-            fits[word] += _score(row, label, pauses[state], spellings, 0.0) - row.max()
+            fits[word] += _score(row, label, pauses[state], spellings, no_penalties) - row.max()
             if label != spellings.blank and label != spellings.boundary:
                 spans[word, 0], spans[word, 1] = frame, max(spans[word, 1], frame + 1)
             state -= moves[frame, state]
@@ -54,6 +56,6 @@ def align(
 
 
 @njit(cache=True, inline="always")
-def _score(row: Any, label: int, is_pause: bool, spellings: Spellings, blank_penalty: float) -> Any:
-    score = max(row[label], LOWEST_LOG_PROB) - (blank_penalty if label == spellings.blank else 0)
-    return max(score, row[spellings.boundary]) if is_pause and spellings.boundary >= 0 else score
+def _score(row: Any, label: int, is_pause: bool, spellings: Spellings, penalties: np.ndarray) -> Any:
+    other = spellings.boundary if is_pause and spellings.boundary >= 0 else label
+    return max(max(row[label], LOWEST_LOG_PROB) - penalties[label], max(row[other], LOWEST_LOG_PROB) - penalties[other])

@@ -21,7 +21,10 @@ HYPOTHESIS = np.dtype(
 STATUS = np.dtype(
     [
         ("offset", "f8"),  # what has been taken off every score, to keep them small
-        *[(name, "f4") for name in ("lm_scale", "word_bonus", "token_bonus", "blank_penalty", "beam")],
+        *[
+            (name, "f4")
+            for name in ("lm_scale", "word_bonus", "token_bonus", "blank_penalty", "boundary_penalty", "beam")
+        ],
         *[(name, "i4") for name in ("most_active", "keeps_forks", "start_context")],
         *[(name, "i4") for name in ("frame", "side", "active", "best_place", "nodes", "requests", "is_finished")],
     ],
@@ -72,6 +75,7 @@ def advance(graph: Graph, beam: Beam, log_probs: np.ndarray, is_last: bool) -> i
             if not is_number:
                 return NOT_A_NUMBER
             row[spellings.blank] -= status.blank_penalty
+            row[spellings.boundary] -= status.boundary_penalty  # with no SIL, this is the end's place
             row[spellings.end] = NEVER
         else:
             _closing_row(graph, beam, status.frame == len(log_probs))

@@ -14,7 +14,7 @@ FEATURES = tuple(Weights.model_fields)
 class Candidate:
     text: str
     score: float  # the weighted sum that ranks it
-    acoustic: float  # natural logarithms; the blank penalty and token bonus are included
+    acoustic: float  # natural logarithms; the frame penalties and token bonus are included
     ngram: float
     rescorer: float | None = None
 

@@ -30,8 +30,10 @@ class Frames:
     settings: Settings
 
     def align(self, items: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        adjustments = self.settings.blank_penalty, self.settings.token_bonus
-        return align(self.log_probs, self.vocabulary.spellings, items[items != END_ITEM], *adjustments)
+        settings, spellings = self.settings, self.vocabulary.spellings
+        penalties = np.zeros(spellings.end + 1)
+        penalties[spellings.blank], penalties[spellings.boundary] = settings.blank_penalty, settings.boundary_penalty
+        return align(self.log_probs, spellings, items[items != END_ITEM], penalties, settings.token_bonus)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

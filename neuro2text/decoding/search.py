@@ -49,13 +49,11 @@ class Search:
         states, arcs, words = self._graph.used.tolist()
         if states * self._graph.states.itemsize + 8 * (arcs + words) > self._cache_bytes:
             self._forget()
-        weights = (
-            settings.lm_weight * LN_10,
-            settings.word_bonus,
-            settings.token_bonus,
-            settings.blank_penalty,
-            settings.beam,
+        bonuses, penalties = (
+            (settings.word_bonus, settings.token_bonus),
+            (settings.blank_penalty, settings.boundary_penalty),
         )
+        weights = settings.lm_weight * LN_10, *bonuses, *penalties, settings.beam
         self._beam.status[0] = (0, *weights, settings.most_active, keeps_forks, self._start_context, *[0] * 7)
 
     def push(self, log_probs: np.ndarray, is_last: bool) -> None:

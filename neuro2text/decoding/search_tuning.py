@@ -25,11 +25,20 @@ EFFORTS = (
 )
 TUNING_EFFORT = (11, 120)
 TOLERANCE = 0.3  # points of WER that speed may cost
-WEIGHTS = ("lm_weight", "word_bonus", "token_bonus", "blank_penalty")
+WEIGHTS = ("lm_weight", "word_bonus", "token_bonus", "blank_penalty", "boundary_penalty")
 # A point is the LM weight's logarithm, and the others for each unit of LM weight. Weights that do much the same
 # thing move against each other, so that the search can follow the valley between them.
-DIRECTIONS = np.array([[0, -0.2, 0, 0.6], [0.15, 0, 0, 0], [0, -0.5, 0.6, 0], [0, 0.6, 0, 0], [0, 0, -0.6, 0.8]])
-LOWEST, HIGHEST = np.array([math.log(0.1), -6, -6, -6]), np.array([math.log(8), 6, 6, 6])
+DIRECTIONS = np.array(
+    [
+        [0, -0.2, 0, 0.6, 0],
+        [0.15, 0, 0, 0, 0],
+        [0, -0.5, 0.6, 0, 0],
+        [0, 0.6, 0, 0, 0.6],
+        [0, 0.6, 0, 0, 0],
+        [0, 0, -0.6, 0.8, 0.5],
+    ]
+)
+LOWEST, HIGHEST = np.array([math.log(0.1), -6, -6, -6, -6]), np.array([math.log(8), 6, 6, 6, 6])
 ROUNDS, MOST_MOVES = 2, 4
 OFFSETS = np.array([-2, -1, 0, 1, 2])
 

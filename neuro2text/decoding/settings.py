@@ -50,10 +50,11 @@ class Settings(Config):
 
     lm_weight: float = Field(default=0.95, ge=0, le=20)
     word_bonus: float = Field(default=-1.4, ge=-50, le=50)
-    blank_penalty: float = Field(default=0.4, ge=-50, le=50)
+    blank_penalty: float = Field(default=1.0, ge=-50, le=50)
     token_bonus: float = Field(
         default=2.2, ge=-50, le=50
     )  # for each phone or SIL, against CTC's taste for dropping them
+    boundary_penalty: float = Field(default=1.5, ge=-50, le=50)  # for each SIL frame
     variant_penalty: float = Field(default=4, ge=0, le=50)  # for a pronunciation that is not its word's first
     unlisted_penalty: float | None = Field(
         default=1, ge=-10, le=50

@@ -18,6 +18,7 @@ PHONEME_DEFAULTS = {
     "word_bonus": -1.2,
     "token_bonus": 0,
     "blank_penalty": 0,
+    "boundary_penalty": 0,
     "beam": 14,
     "most_active": 400,
 }

@@ -43,6 +43,7 @@ def brute_force(log_probs, tokens, decoder):
     """Each sentence's best score over every path through the frames."""
     settings, acoustic, best = decoder.settings, {}, {}
     scores = log_probs - settings.blank_penalty * (np.array(tokens) == "<blank>")
+    scores -= settings.boundary_penalty * (np.array(tokens) == "SIL")
     for path in itertools.product(range(len(tokens)), repeat=len(log_probs)):
         said = tuple(tokens[token] for token, _ in itertools.groupby(path) if tokens[token] != "<blank>")
         score = scores[range(len(path)), path].sum()
@@ -67,8 +68,8 @@ def test_the_search_equals_brute_force(seed, tmp_path):
         prune_lm(folder, folder, (Decoder.load(folder).lm.lexicon_bytes() + 400) / 1e6)
     weights = dict(
         zip(
-            ["lm_weight", "word_bonus", "token_bonus", "blank_penalty", "variant_penalty"],
-            generator.uniform(0.2, 2, 5),
+            ["lm_weight", "word_bonus", "token_bonus", "blank_penalty", "boundary_penalty", "variant_penalty"],
+            generator.uniform(0.2, 2, 6),
             strict=True,
         )
     )
