@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from neuro2text.cli import Commands
+from neuro2text.cli.options import add_exclude
 from neuro2text.rescoring.options import DEFAULT_RESCORER, STYLES
 
 
@@ -12,15 +13,7 @@ def register_finetune(lm_commands: Commands) -> None:
     parser.add_argument("texts", nargs="+", type=Path, metavar="TEXT", help="any text that `lm build` reads")
     parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--rescorer", metavar="NAME", help=f"the model to start from (default: {DEFAULT_RESCORER})")
-    parser.add_argument(
-        "--exclude",
-        nargs="+",
-        action="extend",
-        default=[],
-        type=Path,
-        metavar="SOURCE",
-        help="sentences to leave out, as in `lm build`",
-    )
+    add_exclude(parser)
     parser.add_argument("--epochs", type=int, help="passes over the text (default: 1)")
     parser.add_argument("--most-sentences", type=int, metavar="N", help="train on a random sample of this size")
     parser.add_argument("--batch-size", type=int, help="sentences a step (default: 16)")

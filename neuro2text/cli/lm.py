@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from neuro2text.cli import Commands
 from neuro2text.cli.finetune import register_finetune
+from neuro2text.cli.options import add_exclude
 from neuro2text.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,15 +23,7 @@ def register(commands: Commands) -> None:
     )
     build.add_argument("--order", type=int, help="words in the longest n-gram (default: 4)")
     build.add_argument("--most-words", type=int, help="keep this many of the commonest words (default: 500,000)")
-    build.add_argument(
-        "--exclude",
-        nargs="+",
-        action="extend",
-        default=[],
-        type=Path,
-        metavar="SOURCE",
-        help="sentences to leave out: a corpus (its val and test splits), a decoder input, or a text file",
-    )
+    add_exclude(build)
     _add_shared_options(build)
     build.set_defaults(run=_build)
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from neuro2text.cli import Commands
+from neuro2text.cli.options import add_exclude
 from neuro2text.errors import InputError
 
 MOST_CANDIDATES = 1000
@@ -23,15 +24,7 @@ def register(commands: Commands) -> None:
         help="recognised phonemes or posteriors with reference sentences, whose errors are imitated",
     )
     train.add_argument("--start-from", type=Path, metavar="MODEL", help="keep this model's weights and vocabulary")
-    train.add_argument(
-        "--exclude",
-        nargs="+",
-        action="extend",
-        default=[],
-        type=Path,
-        metavar="SOURCE",
-        help="sentences to leave out, as in `lm build`",
-    )
+    add_exclude(train)
     train.add_argument("--config", type=Path, metavar="F", help="YAML settings")
     train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
     train.set_defaults(run=_train)

@@ -7,6 +7,7 @@ import pytest
 
 from neuro2text.cli import main
 from neuro2text.io.tables import read_jsonl
+from neuro2text.text.greedy import greedy_tokens
 from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import TOKENS
 
@@ -101,3 +102,17 @@ def test_decoding_posteriors_does_not_import_torch(posteriors, lm, tmp_path):
     code = "import sys; from neuro2text.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     arguments = ["decode", posteriors, "--lm", lm, "--out", tmp_path / "out.jsonl"]
     assert subprocess.run([sys.executable, "-c", code, *map(str, arguments)], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("lab", ["t12", "t15"])
+def test_the_real_trials_go_from_their_files_to_text(samples, lm, sentences, tmp_path, lab):
+    source = samples / "intracortical/t12_trial.npz"
+    if lab == "t15":
+        assert run("prepare", "t15", samples / "intracortical/t15_release", "--out", source := tmp_path / "corpus") == 0
+    assert run("import-model", samples / "checkpoints" / lab, "--out", tmp_path / "model") == 0
+    assert run("decode", source, "--model", tmp_path / "model", "--lm", lm, "--out", tmp_path / "out.jsonl") == 0
+    (row,) = read_jsonl(tmp_path / "out.jsonl")
+    assert set(row["text"].split()) <= set(" ".join(sentences).split())
+    assert row["phonemes"].split() == greedy_tokens(
+        np.load(samples / "checkpoints" / lab / "expected_logits.npy"), TOKENS
+    )

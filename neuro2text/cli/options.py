@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+
+def add_exclude(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--exclude",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=Path,
+        metavar="SOURCE",
+        help="sentences to leave out: a corpus (its val and test splits), a decoder input, or a text file",
+    )
