@@ -15,6 +15,7 @@ pytest.importorskip("submitit")
 COMMANDS = {
     "sbatch": """
         cp "$1" "$(dirname "$0")/submitted"
+        cp "$1" "$0.$$" && set -- "$0.$$"  # submitit moves the script away as soon as this returns
         job=$$ last=$(sed -n 's/^#SBATCH --array=0-\\([0-9]*\\).*/\\1/p' "$1")
         if [ -z "$last" ]; then SLURM_JOB_ID=$job bash "$1" &>/dev/null & fi
         for index in $(seq 0 "${last:--1}"); do
