@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from neuro2text.cli import Commands
-from neuro2text.cli.options import add_exclude
+from neuro2text.cli.options import add_exclude, excluded_sentences
 from neuro2text.rescoring.options import DEFAULT_RESCORER, STYLES
 
 
@@ -26,9 +26,8 @@ def register_finetune(lm_commands: Commands) -> None:
 
 def _finetune(options: Namespace) -> None:
     from neuro2text.io.config import parse_config
-    from neuro2text.lm.sources import listed_sentences
     from neuro2text.rescoring.finetune import FinetuneConfig, finetune
 
     given = {name: value for name in FinetuneConfig.model_fields if (value := getattr(options, name)) is not None}
-    excluded = [sentence for source in options.exclude for sentence in listed_sentences(source)]
+    excluded = excluded_sentences(options)
     finetune(options.texts, options.out, parse_config(FinetuneConfig, given, "the options"), excluded)

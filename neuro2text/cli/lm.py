@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from neuro2text.cli import Commands
 from neuro2text.cli.finetune import register_finetune
-from neuro2text.cli.options import add_exclude
+from neuro2text.cli.options import add_exclude, excluded_sentences
 from neuro2text.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,9 +67,8 @@ def _config(options: Namespace) -> "LmConfig":
 
 def _build(options: Namespace) -> None:
     from neuro2text.lm.build import build_lm
-    from neuro2text.lm.sources import listed_sentences
 
-    excluded = [sentence for source in options.exclude for sentence in listed_sentences(source)]
+    excluded = excluded_sentences(options)
     build_lm(options.texts, options.out, _config(options), excluded)
 
 

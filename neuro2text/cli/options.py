@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 
@@ -14,3 +14,9 @@ def add_exclude(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="sentences to leave out: a corpus (its val and test splits), a decoder input, or a text file",
     )
+
+
+def excluded_sentences(options: Namespace) -> list[str]:
+    from neuro2text.lm.sources import listed_sentences
+
+    return [sentence for source in options.exclude for sentence in listed_sentences(source)]

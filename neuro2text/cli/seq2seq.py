@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from neuro2text.cli import Commands
-from neuro2text.cli.options import add_exclude
+from neuro2text.cli.options import add_exclude, excluded_sentences
 from neuro2text.errors import InputError
 
 MOST_CANDIDATES = 1000
@@ -43,7 +43,6 @@ def _train(options: Namespace) -> None:
     from neuro2text.io.config import load_config
     from neuro2text.io.output import check_replaceable
     from neuro2text.lm.sentences import Sentences
-    from neuro2text.lm.sources import listed_sentences
     from neuro2text.seq2seq.model import KIND, Seq2Seq
     from neuro2text.seq2seq.recognised import learn_errors
     from neuro2text.seq2seq.train import Seq2SeqConfig, new_model, train
@@ -53,7 +52,7 @@ def _train(options: Namespace) -> None:
     if options.start_from and (fixed := config.model_fields_set & {"network", "most_words"}):
         raise InputError(f"{options.start_from}: --start-from keeps this model's {min(fixed)}, so it cannot be set")
     model = Seq2Seq.load(options.start_from) if options.start_from else None
-    excluded = [sentence for source in options.exclude for sentence in listed_sentences(source)]
+    excluded = excluded_sentences(options)
     confusions = Confusions({})
     if options.errors:
         examples = read_input(options.errors)
@@ -67,11 +66,13 @@ def _train(options: Namespace) -> None:
 
 def _decode(options: Namespace) -> None:
     from neuro2text.decoding.inputs import read_input
+    from neuro2text.io.output import check_outputs
     from neuro2text.io.tables import write_jsonl
     from neuro2text.seq2seq.model import Seq2Seq
     from neuro2text.seq2seq.recognised import candidate_rows
 
     if not 1 <= options.candidates <= MOST_CANDIDATES:
         raise InputError(f"--candidates {options.candidates}: give a number from 1 to {MOST_CANDIDATES}")
+    check_outputs([options.out], [options.input])
     utterances = read_input(options.input)
     write_jsonl(options.out, candidate_rows(Seq2Seq.load(options.model), utterances, options.candidates))

@@ -65,7 +65,8 @@ class Decoder:
         """`log_probs` is (frames, tokens). `context` holds earlier sentences, one a line, for the rescorer."""
         searcher = self.searcher(tokens)
         log_probs = searcher.checked(log_probs)
-        return self._settle(searcher, context, log_probs, searcher.best_text(log_probs, self.settings))
+        text = "" if self.rescorer else searcher.best_text(log_probs, self.settings)  # rescoring has its own search
+        return self._settle(searcher, context, log_probs, text)
 
     def stream(self, tokens: Sequence[str] = TOKENS, context: str = "") -> Stream:
         searcher = self.searcher(tokens)
