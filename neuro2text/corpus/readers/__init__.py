@@ -10,8 +10,14 @@ if TYPE_CHECKING:
     from neuro2text.corpus.readers.source import Source
 
 FORMATS = {
+    "table": "your own recordings: a table of trials, a recording with events, or a BIDS folder",
     "t12": "the competitionData folder of Willett et al. 2023",
     "t15": "the hdf5_data_final folder of Card et al. 2024",
+    "feis": "the FEIS repository of Wellington and Clayton",
+    "karaone": "the unpacked subject folders of KaraOne",
+    "track3": "Track 3 of the BCI Competition 2020",
+    "dtu": "listeners' EEG and the heard speech's envelope, of Fuglsang et al.",
+    "arctic": "a speaker of CMU ARCTIC",
 }
 
 
