@@ -27,6 +27,8 @@ def take_frames(signal: Tensor, indices: Tensor) -> Tensor:
 
 def convolve_channels(signal: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Filters each channel with its own row of the (channels, taps) weight, without padding."""
+    if signal.shape[1] < weight.shape[1]:
+        return signal[:, :0]
     # As an image of height one the batch is already channels-last, the layout of the fastest kernels.
     image = signal.transpose(1, 2)[:, :, None]  # (batch, channels, 1, frames)
     return functional.conv2d(image, weight[:, None, None], bias, groups=len(weight))[:, :, 0].transpose(1, 2)

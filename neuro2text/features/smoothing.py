@@ -4,7 +4,8 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from neuro2text.features.frames import convolve_channels, pad_frames, zero_padding
+from neuro2text.features.cache import WHOLE, Cache
+from neuro2text.features.frames import convolve_channels, zero_padding
 from neuro2text.io.config import Config
 
 
@@ -26,8 +27,7 @@ class Smoother(nn.Module):
         self.lookahead = config.taps - 1 - self.before
         self.lost_frames = self.lookahead - self.after
 
-    def forward(self, signal: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        after = max(self.after, self.taps - self.before - signal.shape[1])
-        padded = pad_frames(zero_padding(signal, lengths), self.before, after)
+    def forward(self, signal: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> tuple[Tensor, Tensor]:
+        padded = cache.window(self, zero_padding(signal, lengths), self.taps, self.before, self.after)
         smooth = convolve_channels(padded, self.kernel.expand(signal.shape[2], -1))
         return smooth, (lengths - self.lost_frames).clamp(min=1)

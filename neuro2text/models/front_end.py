@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neuro2text.features.frames import pad_frames, zero_padding
+from neuro2text.features.cache import WHOLE, Cache
+from neuro2text.features.frames import zero_padding
 
 
 class Patches(nn.Module):
@@ -19,12 +20,13 @@ class Patches(nn.Module):
             return (lengths + self.stride - 1) // self.stride
         return (lengths - self.size).clamp(min=0) // self.stride + 1
 
-    def forward(self, signal: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        frames = signal.shape[1]
-        padding = (self.size - self.stride, -frames % self.stride) if self.pad else (0, max(self.size - frames, 0))
-        padded = pad_frames(zero_padding(signal, lengths), *padding)
+    def forward(self, signal: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> tuple[Tensor, Tensor]:
+        batch, _, channels = signal.shape
+        before, after = (self.size - self.stride, self.stride - 1) if self.pad else (0, 0)
+        padded = cache.window(self, zero_padding(signal, lengths), self.size, before, after, self.stride)
+        if padded.shape[1] < self.size:
+            return signal.new_zeros(batch, 0, self.size * channels), self.output_lengths(lengths)
         # A patch is one run of the flattened trial: position = tap * channels + channel.
-        channels = signal.shape[2]
         patches = padded.flatten(1).unfold(1, self.size * channels, self.stride * channels)
         return patches.contiguous(), self.output_lengths(lengths)
 
@@ -39,7 +41,7 @@ class ResidualBlock(nn.Module):
         self.second = nn.Sequential(nn.Linear(3 * width, width), nn.LayerNorm(width))
         self.shortcut = nn.Linear(4 * inputs, width)
 
-    def forward(self, signal: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        patches, lengths = self.halving(signal, lengths)
-        hidden, _ = self.keeping(self.first(patches), lengths)
+    def forward(self, signal: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> tuple[Tensor, Tensor]:
+        patches, lengths = self.halving(signal, lengths, cache)
+        hidden, _ = self.keeping(self.first(patches), lengths, cache)
         return functional.gelu(self.second(hidden) + self.shortcut(patches)), lengths

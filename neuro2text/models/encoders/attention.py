@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from neuro2text.features.cache import WHOLE, Cache
 from neuro2text.features.frames import valid_frames
 from neuro2text.models.dropout import Dropout
 
@@ -21,14 +22,28 @@ class SelfAttention(nn.Module):
         self.position_bias = nn.Parameter(-slopes[:, None] * torch.arange(-past, future + 1).abs())
         self.dropout = Dropout(dropout)
 
-    def forward(self, hidden: Tensor, lengths: Tensor) -> Tensor:
-        batch, frames, _ = hidden.shape
-        projected = self.inward(self.norm(hidden)).view(batch, frames, 3, self.heads, -1)
-        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each (batch, heads, frames, head width)
-        times = torch.arange(frames, device=hidden.device)
-        offsets = times - times[:, None]  # (queries, keys)
+    def forward(self, hidden: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> Tensor:
+        projected = self.inward(self.norm(hidden))
+        earlier, first = cache.recall(self, (None, 0))  # frames before `first` have had their turn as queries
+        if earlier is not None:
+            projected = torch.cat([earlier, projected], 1)
+        frames = projected.shape[1]
+        end = frames if cache.last else max(frames - self.future, first)
+        cache.keep(self, (projected[:, max(end - self.past, 0) :], min(end, self.past)))
+        hidden = cache.delay((self, "shortcut"), hidden, end - first)
+        # Each is (batch, heads, frames, head width).
+        query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if not cache.last and end - first == 1:  # the usual step: every kept frame is visible, so no mask is built
+            mask = self.position_bias[None, :, None, self.past - first :]
+        else:
+            mask = self._mask(first, end, frames, lengths)
+        mixed = functional.scaled_dot_product_attention(query[:, :, first:end], key, value, mask.to(query.dtype))
+        return hidden + self.dropout(self.outward(mixed.transpose(1, 2).flatten(2)))
+
+    def _mask(self, first: int, end: int, frames: int, lengths: Tensor) -> Tensor:
+        """(batch, heads, queries, keys) biases for the queries from `first` to `end`."""
+        times = torch.arange(frames, device=lengths.device)
+        offsets = times - times[first:end, None]  # (queries, keys)
         bias = self.position_bias[:, offsets.clamp(-self.past, self.future) + self.past]
         visible = (offsets >= -self.past) & (offsets <= self.future) & valid_frames(lengths, frames)[:, None, None]
-        mask = torch.where(visible | (offsets == 0), bias, -torch.inf)  # padding sees itself, to stay finite
-        mixed = functional.scaled_dot_product_attention(query, key, value, mask.to(query.dtype))
-        return hidden + self.dropout(self.outward(mixed.transpose(1, 2).flatten(2)))
+        return torch.where(visible | (offsets == 0), bias, -torch.inf)  # padding sees itself, to stay finite

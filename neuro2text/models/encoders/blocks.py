@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neuro2text.features.frames import convolve_channels, pad_frames, zero_padding
+from neuro2text.features.cache import WHOLE, Cache
+from neuro2text.features.frames import convolve_channels, zero_padding
 from neuro2text.models.config import EncoderConfig, sized
 from neuro2text.models.dropout import Dropout
 from neuro2text.models.encoders.attention import SelfAttention
@@ -19,7 +20,7 @@ class FeedForward(nn.Module):
         )
         self.weight = weight
 
-    def forward(self, hidden: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> Tensor:
         return torch.add(hidden, self.layers(hidden), alpha=self.weight)
 
 
@@ -36,10 +37,12 @@ class GatedConvolution(nn.Module):
         self.bias = nn.Parameter(torch.zeros(width))
         self.dropout = Dropout(dropout)
 
-    def forward(self, hidden: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> Tensor:
         gated = functional.glu(self.inward(self.norm(hidden)))
-        padded = pad_frames(zero_padding(gated, lengths) if self.future else gated, self.past, self.future)
-        return hidden + self.dropout(self.outward(functional.silu(convolve_channels(padded, self.filters, self.bias))))
+        gated = zero_padding(gated, lengths) if self.future else gated
+        padded = cache.window(self, gated, self.filters.shape[1], self.past, self.future)
+        mixed = self.dropout(self.outward(functional.silu(convolve_channels(padded, self.filters, self.bias))))
+        return cache.delay((self, "shortcut"), hidden, mixed.shape[1]) + mixed
 
 
 def _layer(config: EncoderConfig, future: int) -> list[nn.Module]:
@@ -65,10 +68,10 @@ class BlockEncoder(nn.Module):
         self.layers = nn.ModuleList(nn.ModuleList(_layer(config, future)) for future in futures)
         self.norm = nn.LayerNorm(self.width)
 
-    def forward(self, patches: Tensor, lengths: Tensor) -> list[Tensor]:
+    def forward(self, patches: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> list[Tensor]:
         hidden, outputs = self.embedding(patches), []
         for layer in self.layers:
             for block in layer.children():
-                hidden = block(hidden, lengths)
+                hidden = block(hidden, lengths, cache)
             outputs.append(hidden)
         return [*outputs[:-1], self.norm(hidden)]

@@ -1,10 +1,9 @@
 """GRU and LSTM encoders, forward or bidirectional, with optional self-attention."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from neuro2text.features.cache import WHOLE, Cache
 from neuro2text.features.frames import take_frames
 from neuro2text.models.config import EncoderConfig, sized
 from neuro2text.models.dropout import Dropout
@@ -28,8 +27,11 @@ class Recurrence(nn.Module):
         self.rnn = (nn.LSTM if lstm else nn.GRU)(inputs, width, batch_first=True)
         _initialise(self.rnn)
 
-    def forward(self, hidden: Tensor, start: Tensor) -> Tensor:
-        return self.rnn(hidden, (start[None], torch.zeros_like(start[None])) if self.lstm else start[None])[0]
+    def forward(self, hidden: Tensor, start: Tensor, cache: Cache = WHOLE) -> Tensor:
+        first = (start[None], torch.zeros_like(start[None])) if self.lstm else start[None]
+        outputs, state = self.rnn(hidden, cache.recall(self, first))
+        cache.keep(self, state)
+        return outputs
 
 
 class AttentiveRecurrence(nn.Module):
@@ -42,9 +44,8 @@ class AttentiveRecurrence(nn.Module):
         self.query = nn.Linear(width, width)
         _initialise(self.cell)
 
-    def forward(self, hidden: Tensor, start: Tensor) -> Tensor:
-        state: Any = (start, torch.zeros_like(start)) if self.lstm else start
-        outputs = [start]
+    def forward(self, hidden: Tensor, start: Tensor, cache: Cache = WHOLE) -> Tensor:
+        state, outputs = cache.recall(self, ((start, torch.zeros_like(start)) if self.lstm else start, [start]))
         for frame in hidden.unbind(1):
             query = self.query(outputs[-1]).view(len(start), self.heads, 1, -1)
             recent = [output.view(len(start), self.heads, -1) for output in outputs[-self.window :]]
@@ -52,7 +53,8 @@ class AttentiveRecurrence(nn.Module):
             summary = nn.functional.scaled_dot_product_attention(query, memory, memory).flatten(1)
             state = self.cell(torch.cat([frame, summary], 1), state)
             outputs.append(state[0] if self.lstm else state)
-        return torch.stack(outputs[1:], 1)
+        cache.keep(self, (state, outputs[-self.window :]))
+        return torch.stack(outputs[-hidden.shape[1] :], 1)
 
 
 def _reverse(hidden: Tensor, lengths: Tensor) -> Tensor:
@@ -84,18 +86,20 @@ class RecurrentEncoder(nn.Module):
             future = config.window if config.bidirectional else 0
             self.attention = SelfAttention(self.width, config.heads, config.window, future, sized(config.dropout))
 
-    def forward(self, patches: Tensor, lengths: Tensor) -> list[Tensor]:
+    def forward(self, patches: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> list[Tensor]:
+        if not patches.shape[1]:
+            return [patches.new_zeros(len(patches), 0, self.width)] * len(self.layers)
         hidden, outputs = self.embedding(patches), list[Tensor]()
         start = self.start.repeat(len(patches), 1)
         if self.attend_after == 0:
-            hidden = self.attention(hidden, lengths)
+            hidden = self.attention(hidden, lengths, cache)
         for layer in self.layers:
             forward, *backward = layer.children()
             source = self.dropout(hidden) if outputs else hidden
-            hidden = forward(source, start)
+            hidden = forward(source, start, cache)
             if backward:
                 hidden = torch.cat([hidden, _reverse(backward[0](_reverse(source, lengths), start), lengths)], 2)
             if self.attend_after == len(outputs) + 1:
-                hidden = self.attention(hidden, lengths)
+                hidden = self.attention(hidden, lengths, cache)
             outputs.append(hidden)
         return outputs
