@@ -1,0 +1,40 @@
+"""What the readers of the scalp-EEG sets share."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neuro2text.corpus.info import CorpusInfo
+from neuro2text.errors import InputError, reading
+from neuro2text.io.output import MANIFEST
+
+AUDIO_RATE = 16000
+SIMULATED = "simulated release"  # the kind of folder that the simulator writes
+
+
+def scalp_info(channels: Sequence[str], source: str, file: Path) -> CorpusInfo:
+    """These layouts have no place to say that `file` is simulated, so the manifest of a folder above it does."""
+    manifests = [folder / MANIFEST for folder in file.resolve().parents if (folder / MANIFEST).is_file()]
+    with reading(file, "a release"):
+        simulated = any(json.loads(path.read_bytes()).get("format") == SIMULATED for path in manifests)
+    return CorpusInfo(channels=tuple(channels), units=("uV",) * len(channels), source=source, simulated=simulated)
+
+
+def files_below(source: Path, pattern: str) -> list[Path]:
+    """At any depth, without the shadow files of archives that were made on a Mac."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder")
+    found = source.resolve().rglob(pattern) if source.is_dir() else [source.resolve()] * source.match(pattern)
+    return sorted(path for path in found if not path.name.startswith(".") and "__MACOSX" not in path.parts)
+
+
+def read_clip(path: Path) -> np.ndarray:
+    """Mono, at `AUDIO_RATE`."""
+    import soundfile
+    from scipy.signal import resample_poly
+
+    with reading(path, "audio"):
+        samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+        return resample_poly(samples.mean(1), AUDIO_RATE, rate).astype(np.float32)
