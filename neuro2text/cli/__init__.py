@@ -2,9 +2,11 @@
 
 import argparse
 import logging
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TypeAlias
 
 from neuro2text.errors import InputError
@@ -21,6 +23,7 @@ COMMAND_MODULES = [
     "decode",
     "score",
     "adapt",
+    *[name for name in ("speak", "live", "eeg", "onsets", "report") if find_spec(f"{__name__}.{name}")],
 ]
 
 
@@ -29,7 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMAND_MODULES:
         import_module(f"{__name__}.{name}").register(commands)
-    options = parser.parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = parser.parse_args(arguments, argparse.Namespace(typed=shlex.join([parser.prog, *arguments])))
     logging.basicConfig(format="%(message)s")
     logging.getLogger("neuro2text").setLevel(logging.INFO)
     try:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from neuro2text.cli import Commands
-from neuro2text.stages.recipes import config_file, recipe_names
+from neuro2text.stages.recipes import config_file, recipe_kind, recipe_names
 
 
 def register(commands: Commands) -> None:
@@ -23,12 +23,12 @@ def register(commands: Commands) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from neuro2text.io.config import load_config
-    from neuro2text.stages.config import RecipeConfig
-    from neuro2text.stages.text_recipe import run_recipe
+    from neuro2text.stages.recipe import run_recipe
 
+    kind = recipe_kind(options.recipe)
     default = config_file(options.recipe)
     chosen = config_file(options.recipe, options.config) if options.config else default
     data = [f"data={json.dumps(str(options.data), ensure_ascii=False)}"] if options.data else []
-    config = load_config(RecipeConfig, chosen, [*options.set, *data], base=default)
+    config = load_config(kind.config_type, chosen, [*options.set, *data], base=default)
     out = options.out or Path("exp") / options.recipe
-    run_recipe(options.recipe, config, out, options.stage, options.stop_stage, options.force)
+    run_recipe(kind, options.recipe, config, out, options.stage, options.stop_stage, options.force, options.typed)

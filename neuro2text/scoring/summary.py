@@ -67,7 +67,11 @@ def summarise(
         groups = np.array([str(item.labels.get(label) or row.get(label) or "") for row, item in pairs])
         if any(groups):
             summary[key] = {
-                group: {"trials": int((groups == group).sum()), **_rates(errors, groups == group)}
+                group: {
+                    "trials": int((groups == group).sum()),
+                    **_rates(errors, groups == group),
+                    "wer_interval": np.round(errors["wer"][groups == group].interval(), 3).tolist(),
+                }
                 for group in np.unique(groups).tolist()
             }
     return summary

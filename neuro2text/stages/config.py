@@ -1,9 +1,8 @@
 """A brain-to-text recipe's settings."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from neuro2text.corpus.readers import FORMATS
 from neuro2text.corpus.simulator.config import SimulatorConfig
@@ -11,10 +10,9 @@ from neuro2text.decoding.settings import Settings
 from neuro2text.io.config import Config
 from neuro2text.lm.config import LmConfig
 from neuro2text.rescoring.options import DEFAULT_RESCORER
+from neuro2text.stages.recipe import BaseRecipeConfig, UserPath
 from neuro2text.text.normalise import Rule
 from neuro2text.training.config import TrainConfig
-
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]  # no shell expands the ~ in a YAML file or in key=~/file
 
 
 class RecipeLmConfig(Config):
@@ -47,9 +45,8 @@ class JobsConfig(Config):
         return self
 
 
-class RecipeConfig(Config):
+class RecipeConfig(BaseRecipeConfig):
     format: str | None = None  # a reader's name; None simulates the data
-    data: UserPath | None = None  # what the reader reads, or a prepared corpus
     simulator: SimulatorConfig = SimulatorConfig()
     development_trials: PositiveInt = 300  # at most; taken from the training trials where the val split is scored
     lm: RecipeLmConfig = RecipeLmConfig()
@@ -59,6 +56,7 @@ class RecipeConfig(Config):
     rescorer: str | None = DEFAULT_RESCORER
     decoder: Settings = Settings()  # where tuning starts, and what it leaves alone, such as hotwords
     rule: Rule = "english"  # how text is normalised for scoring
+    control_trials: PositiveInt = 200  # at most, for the controls and the ablation
     submission: Literal["t12", "t15"] | None = None
 
     @model_validator(mode="after")

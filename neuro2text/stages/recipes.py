@@ -1,8 +1,13 @@
-"""Finding a recipe's config files, in a checkout or in an installed package."""
+"""Finding a recipe's class and config files, in a checkout or in an installed package."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from neuro2text.errors import InputError
+
+if TYPE_CHECKING:
+    from neuro2text.stages.recipe import Recipe
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 FOLDER = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
@@ -10,6 +15,13 @@ FOLDER = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.p
 
 def recipe_names() -> list[str]:
     return sorted(config.parents[1].name for config in FOLDER.glob("*/conf/default.yaml"))
+
+
+def recipe_kind(recipe: str) -> "type[Recipe[Any]]":
+    import yaml
+
+    kind = (yaml.safe_load(config_file(recipe).read_bytes()) or {}).get("kind", "text")
+    return import_module(f"neuro2text.stages.{kind}_recipe").RECIPE
 
 
 def config_file(recipe: str, choice: str = "default") -> Path:

@@ -52,10 +52,11 @@ def claim_folder(out: Path, recipe: str) -> Iterator[None]:
         yield
 
 
-def run_stages(
-    stages: Sequence[Stage], out: Path, first: int = 1, last: int | None = None, force: bool = False
-) -> None:
-    """Stages count from 1. Those before `first` must be current, so that no stage builds on stale output."""
+def run_stages(stages: Sequence[Stage], out: Path, first: int = 1, last: int | None = None, force: bool = False) -> int:
+    """Stages count from 1. Those before `first` must be current, so that no stage builds on stale output.
+
+    Returns how many stages are now current, which may go on past `last`.
+    """
     stamps = Stamps(out)
     for number, stage in enumerate(stages[:last], 1):
         label, tasks = f"Stage {number}, {stage.title}", stage.tasks()
@@ -73,3 +74,7 @@ def run_stages(
         for task in stage.launch(stale):
             stamps.record(task, causes[task.name])
         logger.info("%s: done in %.0f s", label, time.monotonic() - started)
+    done = len(stages[:last])
+    while done < len(stages) and not any(map(stamps.why_stale, stages[done].tasks())):
+        done += 1
+    return done

@@ -1,73 +1,49 @@
 """The stages that take recordings to scored text, and the files that each one reads and writes."""
 
-import json
-import logging
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-
-import yaml
+from typing import Any
 
 from neuro2text.corpus.readers import read_source
 from neuro2text.corpus.readers.source import Source
 from neuro2text.corpus.simulator.sessions import SENTENCES
-from neuro2text.corpus.store import INFO_FILE, Corpus
-from neuro2text.errors import InputError, reading
-from neuro2text.io.config import save_config
-from neuro2text.io.output import MANIFEST
+from neuro2text.corpus.store import Corpus
+from neuro2text.errors import InputError
+from neuro2text.io.tables import read_jsonl
+from neuro2text.report.blocks import Section
+from neuro2text.scoring.measures import Measure
 from neuro2text.stages import text_steps as steps
 from neuro2text.stages.config import RecipeConfig
 from neuro2text.stages.parts import Parts, divide
-from neuro2text.stages.runner import Stage, claim_folder, in_turn, run_stages
+from neuro2text.stages.recipe import RESULTS, Recipe, is_corpus, read_json
+from neuro2text.stages.runner import Stage, in_turn
 from neuro2text.stages.slurm import on_slurm
 from neuro2text.stages.task import Task
-from neuro2text.stages.text_results import REPORT, RESULT_FILES, RESULTS, describe_results, write_results
+from neuro2text.stages.text_controls import ABLATION_PLOT, CONTROL_TEXTS, CONTROLS, write_controls
+from neuro2text.stages.text_report import text_sections
+from neuro2text.stages.text_results import (
+    PREDICTIONS,
+    RESULT_FILES,
+    SCORES,
+    describe_results,
+    text_measures,
+    write_results,
+)
 
-CONFIG_FILE = "config.yaml"
-
-logger = logging.getLogger(__name__)
-
-
-def run_recipe(
-    name: str, config: RecipeConfig, out: Path, first: int = 1, last: int | None = None, force: bool = False
-) -> None:
-    out = out.resolve()
-    recipe = TextRecipe(name, _with_data(name, config, out), out)
-    count = len(recipe.stages)
-    if not 1 <= first <= (count if last is None else last) <= count:
-        raise InputError(f"--stage and --stop-stage must be in order, from 1 to {count}")
-    with claim_folder(out, name):
-        save_config(recipe.config, out / CONFIG_FILE)
-        run_stages(recipe.stages, out, first, last, force)
-        if last in (None, count):
-            logger.info("%s\nSee %s", describe_results(json.loads((out / RESULTS).read_bytes())), out / REPORT)
-        elif (out / RESULTS).exists():
-            logger.warning("%s is from an earlier run", out / RESULTS)
+SCORES_STAGE, CONTROLS_STAGE = 7, 8
 
 
-def _with_data(name: str, config: RecipeConfig, out: Path) -> RecipeConfig:
-    """A later run in the same folder need not repeat --data."""
-    data = config.data
-    if config.format and data is None and (out / MANIFEST).exists() and (out / CONFIG_FILE).exists():
-        with reading(out / CONFIG_FILE, "an earlier run's config"):
-            earlier = yaml.safe_load((out / CONFIG_FILE).read_bytes()).get("data")
-        data = Path(earlier) if earlier else None
-    if config.format and data is None:
-        raise InputError(f"the recipe {name} needs --data: the folder of the release, or a prepared corpus")
-    if data and not data.exists():
-        raise InputError(f"{data}: no such file or folder")
-    if data and not config.format and not _is_corpus(data):
-        raise InputError(f"{data}: this is not a prepared corpus; without --data, the recipe {name} simulates its own")
-    return config.model_copy(update={"data": data and data.absolute()})
+class TextRecipe(Recipe[RecipeConfig]):
+    config_type, results_from = RecipeConfig, SCORES_STAGE
 
-
-def _is_corpus(path: Path) -> bool:
-    return (path / INFO_FILE).exists() and (path / MANIFEST).exists()
-
-
-class TextRecipe:
     def __init__(self, name: str, config: RecipeConfig, out: Path) -> None:
-        self.name, self.config, self.out = name, config, out
-        self.corpus = config.data if config.data and _is_corpus(config.data) else out / "corpus"
+        super().__init__(name, config, out)
+        if config.data and not config.format and not is_corpus(config.data):
+            raise InputError(
+                f"{config.data}: this is not a prepared corpus; without --data, the recipe {name} simulates its own"
+            )
+        self.corpus = config.data if config.data and is_corpus(config.data) else out / "corpus"
         self.source: Source | None = None
         if config.format and config.data and config.data != self.corpus:
             self.source = read_source(config.format, config.data)
@@ -85,7 +61,25 @@ class TextRecipe:
             Stage("tuning", self._tuning),
             Stage("decoding", self._decoding),
             Stage("scores", self._scores),
+            Stage("controls", self._controls),
         ]
+
+    @classmethod
+    def needs_data(cls, config: RecipeConfig) -> bool:
+        return config.format is not None
+
+    def results(self, stages_done: int) -> dict[str, Any]:
+        return read_json(self.out / SCORES) | (read_json(self.out / CONTROLS) if stages_done >= CONTROLS_STAGE else {})
+
+    def headline(self, results: Mapping[str, Any]) -> str:
+        return describe_results(results)
+
+    def sections(self, results: Mapping[str, Any]) -> list[Section]:
+        return text_sections(results, read_jsonl(self.out / PREDICTIONS), self.out)
+
+    @staticmethod
+    def measures(out: Path) -> list[Measure]:
+        return text_measures(read_jsonl(out / PREDICTIONS), read_json(out / RESULTS)["rule"])
 
     @cached_property
     def parts(self) -> Parts:
@@ -163,6 +157,18 @@ class TextRecipe:
 
     def _scores(self) -> list[Task]:
         decoded = {part: self.decoded(part) for part in self.parts.decoded if part != "development"}
-        run = partial(write_results, self.name, self.config, self.parts, decoded, self.lm, self.settings[-1], self.out)
-        reads = [self.corpus, *decoded.values(), self.lm, *self.settings]
+        models = list(self.models.values())
+        run = partial(write_results, self.config, self.parts, decoded, models, self.lm, self.settings[-1], self.out)
+        reads = [self.corpus, *decoded.values(), *models, self.lm, *self.settings]
         return [Task("score", run, self.config, reads, [self.out / name for name in RESULT_FILES])]
+
+    def _controls(self) -> list[Task]:
+        config, scored = self.config, self.parts.scored
+        posteriors, model, settings = self.posteriors("scored")[0], self.models[config.train.seed], self.settings[0]
+        plugin, options = config.train.model.encoder.path, (config.rule, config.control_trials)
+        run = partial(write_controls, scored, posteriors, model, plugin, self.lm, settings, *options, self.out)
+        writes = [self.out / name for name in (CONTROLS, CONTROL_TEXTS, ABLATION_PLOT)]
+        return [Task("controls", run, [scored.fingerprint, options], [posteriors, model, self.lm, settings], writes)]
+
+
+RECIPE = TextRecipe

@@ -9,8 +9,7 @@ import pytest
 from neuro2text.cli import main
 from neuro2text.io.config import load_config
 from neuro2text.lm.store import LanguageModel
-from neuro2text.stages.config import RecipeConfig
-from neuro2text.stages.recipes import FOLDER, config_file
+from neuro2text.stages.recipes import FOLDER, config_file, recipe_kind
 from neuro2text.text.normalise import normalise
 
 # Every sentence has the same markup, which the report must show as text, and a word of its own.
@@ -47,7 +46,7 @@ def test_the_demo_scores_what_it_saves_and_redoes_only_what_is_stale(tmp_path, t
     small = [f"simulator={{text: {text}, sessions: 2, train: 28, val: 6, test: 6, electrodes: 32, tuning: 1}}"]
     settings = [*QUICK, *small, "train.steps=80", f"lm.text={text}"]
     assert command("run", "demo", "--out", out, settings=settings) == 0
-    assert stages_run(caplog) == [1, 2, 3, 4, 5, 6, 7]
+    assert stages_run(caplog) == [1, 2, 3, 4, 5, 6, 7, 8]
 
     results, rows = json.loads((out / "results.json").read_text()), read_rows(out / "predictions.jsonl")
     sentences, texts = [normalise(row["sentence"]) for row in rows], [row["text"] for row in rows]
@@ -64,7 +63,7 @@ def test_the_demo_scores_what_it_saves_and_redoes_only_what_is_stale(tmp_path, t
     assert command("run", "demo", "--out", out, settings=settings) == 0
     assert stages_run(caplog) == []
     assert command("run", "demo", "--out", out, settings=[*settings, "lm.leave_out=false"]) == 0
-    assert stages_run(caplog) == [2, 5, 6, 7]
+    assert stages_run(caplog) == [2, 5, 6, 7, 8]
     assert "may have seen the scored sentences" in (out / "report.html").read_text()
 
     assert command("lm", "export", out / "lm", "--out", tmp_path / "own.arpa") == 0
@@ -118,7 +117,7 @@ def test_a_release_recipe_scores_val_and_submits_test(tmp_path, text, recipe):
         ("t15", "needs --data"),
         ("t12 --data .", "found no files like"),
         ("demo --data .", "not a prepared corpus"),
-        ("demo --stage 8", "from 1 to 7"),
+        ("demo --stage 99", "from 1 to "),
         ("demo --config nowhere", "comes with default"),
         ("demo --set train.stepz=1", "train.stepz: unknown key"),
         ("t15 --set simulator.seed=1", "simulator settings do not apply"),
@@ -133,6 +132,7 @@ def test_bad_options_give_one_line_and_no_output(tmp_path, monkeypatch, capsys, 
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/conf/*.yaml")), ids=lambda path: f"{path.parts[-3]}-{path.stem}")
-def test_every_shipped_config_keeps_its_recipes_format(path):
+def test_every_shipped_config_loads_and_keeps_its_recipes_format(path):
     recipe = path.parts[-3]
-    assert load_config(RecipeConfig, path, base=config_file(recipe)).format == (None if recipe == "demo" else recipe)
+    config = load_config(recipe_kind(recipe).config_type, path, base=config_file(recipe))
+    assert getattr(config, "format", recipe) == (None if recipe == "demo" else recipe)

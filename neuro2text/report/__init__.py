@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: the blocks that recipes fill, their plots, and the page."""
