@@ -40,6 +40,10 @@ def read_table(path: Path, required: Sequence[str] = (), any_of: Sequence[str] =
     return rows
 
 
+def split_cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for record in _split(line, separator) for cell in record]
+
+
 def _split(text: str, separator: str, strict: bool = False) -> Iterable[list[str]]:
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
 
@@ -49,7 +53,7 @@ def _find_header(
 ) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:MOST_TITLE_LINES]):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            header = [column_name(cell) for record in _split(line, separator) for cell in record]
+            header = [column_name(cell) for cell in split_cells(line, separator)]
             if set(required) <= set(header) and (not any_of or set(any_of) & set(header)):
                 if repeated := [name for name in header if name and header.count(name) > 1]:
                     raise InputError(f"{path}: two columns are named {repeated[0]!r}")

@@ -1,0 +1,138 @@
+"""Recordings as text, one sample a line: plain numbers, or the exports of Emotiv, OpenBCI and spreadsheets."""
+
+import io
+import re
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuro2text.corpus.recordings.channels import TEXT_COLUMNS, is_marker, is_signal, words_of
+from neuro2text.corpus.recordings.recording import Event, Recording, clock_rate, known_rate
+from neuro2text.errors import InputError
+from neuro2text.io.tables import split_cells
+from neuro2text.io.text_files import read_text
+
+HEAD_LINES = 200  # in which the layout is worked out
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_TITLE_RATE = re.compile(r"sampl(?:e|ing)(?:[ _]?rate)?\s*[:=]\s*(?:eeg_)?(\d+(?:\.\d+)?)", re.IGNORECASE)
+_TITLE_NAMES = re.compile(r"\blabels:([^,]+)")  # Emotiv's older exports have no header line
+_CLOCK = re.compile(r"(original )?(t|ts|time|times|timestamps?|time stamp)( (s|sec|seconds|ms|hz))?")
+
+
+def read(path: Path, rate: float | None) -> Recording:
+    lines = read_text(path).replace("\u2212", "-").split("\n")
+    title, table = _parse(path, lines)
+    names = list(table.columns)
+    if any(name.upper().startswith("EEG.") for name in names):  # Emotiv: everything else is derived or motion
+        names = [name for name in names if name.upper().startswith("EEG.")]
+    numbers = {name: pd.to_numeric(table[name], errors="coerce") for name in names if is_signal(name)}
+    signals = {name: column for name, column in numbers.items() if column.notna().mean() > 0.5}
+    for name, column in signals.items():
+        if column.isna().any():
+            sample = int(column.isna().argmax())
+            cell = table[name].iloc[sample]
+            raise InputError(f"{path}: sample {sample} of {name} is {'missing' if pd.isna(cell) else repr(cell)}")
+    if not signals:
+        raise InputError(f"{path}: none of its columns is a signal")
+    stated = float(found[1]) if (found := _TITLE_RATE.search(title)) else None
+    rate = known_rate(path, stated or (None if rate else _rate_of_clock(table)), rate)
+    channels = [re.sub(r"(?i)^EEG\.", "", name) for name in signals]
+    recording = Recording.of(path, np.stack(list(signals.values()), 1, dtype=np.float32), rate, channels)
+    left_out = tuple(name for name in table.columns if name not in signals)
+    return replace(recording, events=_events(table, rate), left_out=left_out)
+
+
+def _parse(path: Path, lines: list[str]) -> tuple[str, pd.DataFrame]:
+    """Whatever stands above the header, and the table below it."""
+    head = [line for line in lines[:HEAD_LINES] if re.search(r"\d", line)]
+    if not head:
+        raise InputError(f"{path}: it has no numbers")
+    typical = head[len(head) * 3 // 4]
+    separator = next((mark for mark in "\t;|," if mark in typical), " ")
+    if re.fullmatch(r"(\s*-?\d+,\d+)(\s+-?\d+,\d+)+\s*", typical):
+        separator = " "
+    rows = [split_cells(line.strip() if separator == " " else line, separator) for line in lines[:HEAD_LINES]]
+    least = max(_count_numbers(split_cells(typical, separator)) / 2, 1)
+    is_data = [_count_numbers(row) >= least and not _counts_columns(row) for row in rows]
+    if not any(is_data):
+        raise InputError(f"{path}: found no lines of numbers")
+    first = next((index for index, pair in enumerate(pairwise([*is_data, True])) if all(pair)), is_data.index(True))
+    width = max(len(row) for row, data in zip(rows, is_data, strict=True) if data)
+    title = "\n".join(lines[:first])
+    header = _header(rows[:first], title, least) or list(map(str, range(width)))
+    names = [name or f"unnamed {index}" for index, name in enumerate(header + [""] * (width - len(header)))]
+    if repeated := [name for name in names if names.count(name) > 1 and is_signal(name)]:
+        raise InputError(f"{path}: two columns are named {repeated[0]!r}")
+    cells = [cell for row in rows[first:] for cell in row if _NUMBER.fullmatch(cell)]
+    decimal = "," if any(re.search(r",\d+(e.*)?$", cell) for cell in cells) and not _has_decimal_point(cells) else "."
+    titles = {line.strip() for line in lines[:first]}  # joined files repeat them
+    body = (
+        line for line in lines[first:] if line.strip(' \t;|,"') and line[0] not in "#%" and line.strip() not in titles
+    )
+    table = pd.read_csv(
+        io.StringIO("\n".join(body)),
+        sep=r"\s+" if separator == " " else separator,
+        names=[name if name not in names[:index] else f"{name} {index}" for index, name in enumerate(names)],
+        index_col=False,
+        decimal=decimal,
+        thousands={".": ",", ",": "."}[decimal] if any("," in cell and "." in cell for cell in cells) else None,
+        skipinitialspace=True,
+        keep_default_na=False,  # "null" and "none" are words
+        na_values=["", "NaN", "nan", "n/a"],
+        low_memory=False,
+    )
+    return title, table
+
+
+def _count_numbers(row: list[str]) -> int:
+    return sum(_NUMBER.fullmatch(cell) is not None for cell in row)
+
+
+def _has_decimal_point(cells: list[str]) -> bool:
+    return any(re.search(r"\.(\d{1,2}|\d{4,})$|,.*\.", cell) for cell in cells)
+
+
+def _counts_columns(row: list[str]) -> bool:
+    """A header of 0, 1, 2 and so on, as pandas writes for an array."""
+    digits = [int(cell) for cell in row if cell.isdecimal()]
+    in_order = len(digits) > 1 and digits[0] in (0, 1) and digits == list(range(digits[0], digits[0] + len(digits)))
+    return in_order and len(digits) == _count_numbers(row)
+
+
+def _header(above: list[list[str]], title: str, least: float) -> list[str]:
+    """The nearest line with enough different names, which passes over a line of units."""
+    if listed := _TITLE_NAMES.search(title):
+        return listed[1].split()
+    for row in reversed(above):
+        if len(set(filter(None, row))) > least or len(row) == least == 1:
+            return [row[0].lstrip("#% "), *row[1:]]
+    return []
+
+
+def _rate_of_clock(table: pd.DataFrame) -> float | None:
+    for name in table.columns:
+        if _CLOCK.fullmatch(words_of(name)):
+            times = pd.to_numeric(table[name], errors="coerce").to_numpy(float)
+            rate = clock_rate(times / (1000 if words_of(name).endswith(" ms") else 1))
+            if rate and rate > 5:  # anything slower is a count of samples, or milliseconds that do not say so
+                return rate
+    return None
+
+
+def _events(table: pd.DataFrame, rate: float) -> list[Event]:
+    """Each run of one value in the label column, or else in a marker column."""
+    markers = [name for name in table.columns if is_marker(name) and not re.search("index|type", words_of(name))]
+    for name in sorted(markers, key=lambda name: words_of(name) not in TEXT_COLUMNS):
+        codes, values = pd.factorize(table[name])
+        texts = [f"{value:g}" if isinstance(value, float) else str(value).strip() for value in values] + [""]
+        changed = np.diff(codes, prepend=-2) != 0
+        for counter in (other for other in table.columns if words_of(other) in ("trial", "epoch")):
+            changed |= np.diff(pd.factorize(table[counter])[0], prepend=-2) != 0
+        runs = pairwise([*np.flatnonzero(changed).tolist(), len(table)])
+        events = [Event(first / rate, (last - first) / rate, texts[codes[first]]) for first, last in runs]
+        if events := [event for event in events if event.text not in ("", "0")]:
+            return events
+    return []

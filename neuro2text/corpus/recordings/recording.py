@@ -1,0 +1,102 @@
+"""A continuous recording, whichever file it came from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from neuro2text.corpus.recordings.channels import marker_columns
+from neuro2text.errors import InputError, reading
+
+END_SLACK = 0.05  # seconds by which a rounded end time may pass the last sample
+CLOCK_SPAN = 32  # samples over which the jitter of time stamps is averaged
+
+
+class Event(NamedTuple):
+    onset: float  # seconds from the first sample
+    duration: float  # 0 for a point in time
+    text: str
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    rate: float  # samples a second
+    samples: int
+    channels: tuple[str, ...]  # signals only; numbered from 0 where the file has no names
+    read: Callable[[int, int], np.ndarray]  # from one sample up to another, as (samples, channels)
+    events: Sequence[Event] = ()
+    unit: str = ""  # of every channel, where known
+    left_out: tuple[str, ...] = ()  # markers, clocks and other columns that are not signals
+
+    @classmethod
+    def of(cls, path: Path, array: np.ndarray, rate: float, channels: Sequence[str] = ()) -> Self:
+        names = tuple(channels) or tuple(map(str, range(array.shape[1])))
+        return cls(path, rate, len(array), names, lambda first, last: array[first:last])
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.rate
+
+    def signal(self, start: float = 0.0, end: float | None = None) -> np.ndarray:
+        """(samples, channels) float32 between two times in seconds. Unnamed marker columns are zeroed."""
+        end = self.seconds if end is None else end
+        if not 0 <= start < end <= self.seconds + END_SLACK:
+            raise InputError(f"{self.path}: {start:g} to {end:g} s is not a stretch of its {self.seconds:g} s")
+        first = round(start * self.rate)  # the length is rounded apart, so that equal durations give equal lengths
+        with reading(self.path, "a recording"), np.errstate(over="ignore"):
+            signal = np.array(self.read(first, min(first + round((end - start) * self.rate), self.samples)), np.float32)
+        signal[:, marker_columns(signal)] = 0
+        return signal
+
+    def pick(self, names: Sequence[str]) -> Self:
+        """These channels, in this order. Letter case does not matter."""
+        if tuple(names) == self.channels:
+            return self
+        position = {name.lower(): index for index, name in enumerate(self.channels)}
+        if missing := [name for name in names if name.lower() not in position]:
+            shown = ", ".join(self.channels[:8]) + ", ..." * (len(self.channels) > 8)
+            raise InputError(f"{self.path}: it has no channel {missing[0]!r}; its {len(self.channels)} are {shown}")
+        return self.take([position[name.lower()] for name in names])
+
+    def take(self, columns: Sequence[int]) -> Self:
+        kept, read = list(columns), self.read
+        dropped = tuple(name for index, name in enumerate(self.channels) if index not in kept)
+        return replace(
+            self,
+            channels=tuple(self.channels[index] for index in kept),
+            read=lambda first, last: read(first, last)[:, kept],
+            left_out=self.left_out + dropped,
+        )
+
+    def matching(self, channels: Sequence[str], owner: str) -> Self:
+        """The same channels as `owner` has: by name, or by position where either side has no names."""
+        if not any(all(name.isdigit() for name in names) for names in (channels, self.channels)):
+            return self.pick(channels)
+        if len(self.channels) != len(channels):
+            hint = "; it looks transposed" * (self.samples == len(channels))
+            raise InputError(
+                f"{self.path}: it has {len(self.channels)} channels, and {owner} has {len(channels)}{hint}"
+            )
+        return self
+
+
+def known_rate(path: Path, stated: float | None, given: float | None) -> float:
+    """The rate that the file states, checked against the one that the user gave."""
+    if stated and given and abs(stated / given - 1) > 0.01:
+        raise InputError(f"{path}: the file says that its rate is {stated:g} Hz, not {given:g}")
+    if not (rate := stated or given):
+        raise InputError(f"{path}: the file does not state its rate; give it in a rate column, or with --rate")
+    return float(rate)
+
+
+def clock_rate(seconds: np.ndarray) -> float | None:
+    """Samples a second, from their times. Jitter and pauses are ignored, and a nearly whole rate is rounded."""
+    span = min(len(seconds) // 20 + 1, CLOCK_SPAN)
+    steps = (seconds[span:] - seconds[:-span]) / span
+    if not len(steps) or not (usual := np.quantile(steps, 0.5, method="lower")) > 0:
+        return None
+    rate = float(1 / steps[abs(steps / usual - 1) < 0.2].mean())
+    return float(round(rate)) if abs(round(rate) / rate - 1) < 2e-3 else rate
