@@ -3,7 +3,7 @@
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -49,6 +49,11 @@ class Recipe(ABC, Generic[ConfigT]):
     @classmethod
     def needs_data(cls, config: ConfigT) -> bool:
         return True
+
+    @classmethod
+    def pretrained(cls, config: ConfigT) -> dict[str, Callable[[], object]]:
+        """A loader for each pretrained model that a run needs, by name. Loading leaves it in the hub's cache."""
+        return {}
 
     @abstractmethod
     def results(self, stages_done: int) -> dict[str, Any]:

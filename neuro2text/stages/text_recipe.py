@@ -1,6 +1,6 @@
 """The stages that take recordings to scored text, and the files that each one reads and writes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,12 @@ class TextRecipe(Recipe[RecipeConfig]):
     @classmethod
     def needs_data(cls, config: RecipeConfig) -> bool:
         return config.format is not None
+
+    @classmethod
+    def pretrained(cls, config: RecipeConfig) -> dict[str, Callable[[], object]]:
+        from neuro2text.rescoring.loading import load_language_model
+
+        return {config.rescorer: partial(load_language_model, config.rescorer)} if config.rescorer else {}
 
     def results(self, stages_done: int) -> dict[str, Any]:
         return read_json(self.out / SCORES) | (read_json(self.out / CONTROLS) if stages_done >= CONTROLS_STAGE else {})
