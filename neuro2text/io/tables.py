@@ -3,27 +3,45 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.output import output_file
-from neuro2text.io.text_files import read_text
+from neuro2text.io.text_files import read_blocks, read_text
 
 SEPARATORS = "\t,;|"
 MOST_TITLE_LINES = 30
+JSON_SUFFIXES = {".jsonl", ".json", ".ndjson"}
+Row = Mapping[str, Any]
 
 
 def column_name(cell: str) -> str:
     return "_".join(cell.lower().replace("-", " ").split())
 
 
+def suffixes(path: Path) -> set[str]:
+    return {suffix.lower() for suffix in path.suffixes}
+
+
+def read_rows(path: Path, any_of: Sequence[str]) -> Sequence[Row]:
+    """JSON lines or a table, by the file's name."""
+    return read_jsonl(path) if JSON_SUFFIXES & suffixes(path) else read_table(path, any_of=any_of)
+
+
 def read_table(path: Path, required: Sequence[str] = (), any_of: Sequence[str] = ()) -> list[dict[str, str]]:
     """Rows by `column_name`. The header is the first line with every `required` column and one of `any_of`."""
-    lines = read_text(path).split("\n")
+    lines = (_sheet_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)).split("\n")
     with reading(path, "a table"):
-        start, separator, header = _find_header(path, lines, required, any_of)
+        if not (found := _find_header(lines, required, any_of)):
+            wanted = ", ".join(filter(None, [*required, " or ".join(any_of)]))
+            raise InputError(f"{path}: found no header line with the columns {wanted}")
+        start, separator, header = found
+        if repeated := [name for name in header if name and header.count(name) > 1]:
+            raise InputError(f"{path}: two columns are named {repeated[0]!r}")
         body = lines[start + 1 :]
         try:
             records = list(_split("\n".join(body), separator, strict=True))
@@ -40,6 +58,22 @@ def read_table(path: Path, required: Sequence[str] = (), any_of: Sequence[str] =
     return rows
 
 
+def has_header(path: Path, any_of: Sequence[str]) -> bool:
+    with reading(path, "a table"):
+        return _find_header(next(read_blocks(path), "").split("\n", MOST_TITLE_LINES), (), any_of) is not None
+
+
+def parse_number(cell: str, name: str) -> float:
+    """With a decimal point or comma. Where there are both, the first groups thousands."""
+    digits = re.sub(r"[\s']|,(?=.*\.)|\.(?=.*,)", "", cell).replace(",", ".").replace("\u2212", "-")
+    try:
+        if math.isfinite(number := float(digits)):
+            return number
+    except ValueError:
+        pass
+    raise InputError(f"its {name} is {cell!r}, which is not a number")
+
+
 def split_cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for record in _split(line, separator) for cell in record]
 
@@ -48,18 +82,24 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterable[list[str
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _find_header(
-    path: Path, lines: list[str], required: Sequence[str], any_of: Sequence[str]
-) -> tuple[int, str, list[str]]:
+def _sheet_text(path: Path) -> str:
+    """A workbook's first sheet, as tab-separated text."""
+    import openpyxl
+
+    text = io.StringIO()
+    with reading(path, "a workbook"), path.open("rb") as file:
+        sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(sheet.values)
+    return text.getvalue()
+
+
+def _find_header(lines: list[str], required: Sequence[str], any_of: Sequence[str]) -> tuple[int, str, list[str]] | None:
     for index, line in enumerate(lines[:MOST_TITLE_LINES]):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             header = [column_name(cell) for cell in split_cells(line, separator)]
             if set(required) <= set(header) and (not any_of or set(any_of) & set(header)):
-                if repeated := [name for name in header if name and header.count(name) > 1]:
-                    raise InputError(f"{path}: two columns are named {repeated[0]!r}")
                 return index, separator, header
-    wanted = ", ".join(filter(None, [*required, " or ".join(any_of)]))
-    raise InputError(f"{path}: found no header line with the columns {wanted}")
+    return None
 
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:

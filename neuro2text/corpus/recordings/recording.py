@@ -89,6 +89,8 @@ def known_rate(path: Path, stated: float | None, given: float | None) -> float:
         raise InputError(f"{path}: the file says that its rate is {stated:g} Hz, not {given:g}")
     if not (rate := stated or given):
         raise InputError(f"{path}: the file does not state its rate; give it in a rate column, or with --rate")
+    if not 0 < rate < np.inf:
+        raise InputError(f"{path}: its rate cannot be {rate:g} Hz")
     return float(rate)
 
 

@@ -1,0 +1,111 @@
+"""The table of trials that a lab keeps: one row a trial, with a `path` and a `text`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeGuard
+
+from neuro2text.corpus.cuts import Cut
+from neuro2text.corpus.recordings.channels import TEXT_COLUMNS
+from neuro2text.corpus.store import SPLITS
+from neuro2text.corpus.trial import Split
+from neuro2text.errors import InputError, naming
+from neuro2text.io.tables import parse_number, read_table
+
+# Each column, and the names under which it is found.
+COLUMNS = {
+    "path": ("path", "file", "filename", "file_name", "filepath", "file_path", "recording"),
+    "text": TEXT_COLUMNS,
+    "id": ("id", "trial_id"),
+    "start": ("start", "start_time", "onset"),
+    "end": ("end", "end_time", "stop", "stop_time"),
+    "duration": ("duration",),
+    "rate": ("rate", "sample_rate", "sampling_rate", "sfreq", "fs"),
+    "subject": ("subject", "participant"),
+    "session": ("session", "day"),
+    "block": ("block", "run"),
+    "condition": ("condition",),
+    "split": ("split",),
+    "audio": ("audio",),
+}
+SPLIT_NAMES = {"training": "train", "dev": "val", "valid": "val", "validation": "val", "testing": "test"}
+_UNIT = re.compile(r"_?[(\[](s|sec|seconds|hz)[)\]]$|_(s|sec|seconds|hz)$")
+
+
+def read_cuts(path: Path) -> tuple[list[Cut], bool]:
+    """The rows, and whether they are whole recordings whose own events are to give the trials."""
+    rows = [
+        {_UNIT.sub("", name): cell for name, cell in row.items()} for row in read_table(path, any_of=COLUMNS["path"])
+    ]
+    if not rows:
+        raise InputError(f"{path}: there are no trials in it")
+    found = {column: name for column, names in COLUMNS.items() for name in reversed(names) if name in rows[0]}
+    for name in rows[0]:
+        if re.match(r"(start|end|onset|stop|duration)_", name) and not {"start", "end", "duration"} & found.keys():
+            raise InputError(f"{path}: give {name} in seconds, in columns named start and end")
+    cuts = []
+    for number, row in enumerate(rows, 1):
+        with naming(f"{path}, row {number}"):
+            cuts.append(_cut(path.parent, {column: row.get(found.get(column, "?"), "") for column in COLUMNS}))
+    return cuts, not {"text", "id", "start", "end", "duration"} & found.keys()
+
+
+def _cut(folder: Path, row: Mapping[str, str]) -> Cut:
+    split = SPLIT_NAMES.get(row["split"].lower(), row["split"].lower())
+    if split and not _is_split(split):
+        raise InputError(f"its split is {row['split']!r}; choose from {', '.join(SPLITS)}")
+    start, end, duration = (_seconds(row, name) for name in ("start", "end", "duration"))
+    return Cut(
+        path=_file(folder, row["path"]),
+        start=start or 0.0,
+        end=end if end is not None or duration is None else (start or 0.0) + duration,
+        text=row["text"] or None,
+        id=row["id"],
+        rate=_rate(row["rate"]),
+        subject=row["subject"],
+        session=row["session"],
+        block=row["block"],
+        condition=row["condition"],
+        split=split if _is_split(split) else None,
+        audio=_file(folder, row["audio"]) if row["audio"] else None,
+    )
+
+
+def _is_split(name: str) -> TypeGuard[Split]:
+    return name in SPLITS
+
+
+def _file(folder: Path, cell: str) -> Path:
+    """From the table's own folder, or else from the working one."""
+    if not cell:
+        raise InputError("it has no path")
+    path = Path(cell.replace("\\", "/")).expanduser()
+    for place in (folder / path, path):
+        if place.exists():
+            return place
+    raise InputError(f"there is no file {folder / path}")
+
+
+def _is_blank(cell: str) -> bool:
+    return cell.lower() in ("", "-", "na", "n/a", "nan", "none", "null")
+
+
+def _seconds(row: Mapping[str, str], name: str) -> float | None:
+    """Seconds, or minutes:seconds, or hours:minutes:seconds."""
+    if _is_blank(row[name]):
+        return None
+    parts = row[name].removesuffix("s").split(":")
+    return sum(parse_number(part, name) * 60**place for place, part in enumerate(reversed(parts)))
+
+
+def _rate(cell: str) -> float | None:
+    if _is_blank(cell):
+        return None
+    digits = cell.lower().removesuffix("hz").strip()
+    if re.fullmatch(r"[1-9]\d,\d{3}", digits):
+        raise InputError(f"the rate {cell!r} can be read in two ways; write it without a separator")
+    if re.fullmatch(r"[1-9][.,]\d{3}", digits):  # nothing is recorded at a few Hz, so this groups thousands
+        digits = digits[0] + digits[2:]
+    if (rate := parse_number(digits, "rate")) <= 0:
+        raise InputError(f"its rate is {cell}")
+    return rate
