@@ -74,7 +74,7 @@ def _digits(measure: Measure) -> int:
 
 
 def _score(measure: Measure | None) -> Score | None:
-    return measure and Score(measure.value, measure.interval(), _digits(measure))
+    return Score(measure.value, measure.interval(), _digits(measure)) if measure else None
 
 
 def _plot(runs: Sequence[Run], scores: Mapping[str, Sequence[Score | None]], path: Path) -> None:

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.trial import Trial
 from neuro2text.lm.store import LanguageModel
 from neuro2text.ngram.model import END
 
 GUESS_WORDS, GUESS_BEAM = 300, 8
+MOST_SETS = 16  # each costs one pass of the model over the trials
 
 
 def partners(groups: Sequence[str]) -> np.ndarray:
@@ -38,6 +40,14 @@ def without_channels(trials: Sequence[Trial], channels: Sequence[int]) -> list[T
         features[:, channels] = np.resize(trials[other].features[:, channels], (len(features), len(channels)))
         ablated.append(replace(trial, features=features))
     return ablated
+
+
+def channel_sets(info: CorpusInfo) -> dict[str, list[int]]:
+    """The electrode arrays where there are several; otherwise single channels, or runs of neighbouring ones."""
+    if len(set(info.groups)) > 1:
+        return {name: np.flatnonzero(np.array(info.groups) == name).tolist() for name in dict.fromkeys(info.groups)}
+    runs = np.array_split(np.arange(len(info.channels)), min(MOST_SETS, len(info.channels)))
+    return {" to ".join(dict.fromkeys(info.channels[end] for end in run[[0, -1]])): run.tolist() for run in runs}
 
 
 def likeliest_sentences(lm: LanguageModel, longest: int) -> list[str]:

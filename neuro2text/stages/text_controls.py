@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.store import Corpus
 from neuro2text.corpus.trial import Trial
 from neuro2text.io.output import write_json
 from neuro2text.io.progress import progress
 from neuro2text.io.tables import write_jsonl
 from neuro2text.report.plots import figure
-from neuro2text.scoring.controls import as_noise, likeliest_sentences, partners, without_channels
+from neuro2text.scoring.controls import as_noise, channel_sets, likeliest_sentences, partners, without_channels
 from neuro2text.text.error_rates import Errors, count_errors, word_errors
 from neuro2text.text.normalise import Rule, normalise
 
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from neuro2text.models.model import Model
 
 CONTROLS, CONTROL_TEXTS, ABLATION_PLOT = "controls/scores.json", "controls/texts.jsonl", "controls/ablation.png"
-MOST_SETS = 16  # each costs one pass of the model over the trials
 
 
 def write_controls(
@@ -43,6 +41,8 @@ def write_controls(
     from neuro2text.scoring.error_budget import error_budget
 
     model, decoder = Model.load(model_folder, trust_encoder=plugin), Decoder.load(lm, settings)
+    if (weights := decoder.settings.rescoring.weights) and weights.rescorer:
+        decoder = Decoder(decoder.lm, decoder.rescoring_search)  # the wider search that gave the run's n-gram score
     utterances = read_input(posteriors)
     results = decode_all(utterances, decoder)
     chosen = np.linspace(0, len(scored) - 1, min(most_trials, len(scored))).round().astype(int).tolist()
@@ -80,14 +80,6 @@ def _control_texts(trials: list[Trial], decoded: list[str], model: "Model", deco
         "shuffled_trials": [decoded[other] for other in partners([trial.session for trial in trials])],
         "lm_alone": [guesses[length] for length in lengths],
     }
-
-
-def channel_sets(info: CorpusInfo) -> dict[str, list[int]]:
-    """The electrode arrays where there are several; otherwise single channels, or runs of neighbouring ones."""
-    if len(set(info.groups)) > 1:
-        return {name: np.flatnonzero(np.array(info.groups) == name).tolist() for name in dict.fromkeys(info.groups)}
-    runs = np.array_split(np.arange(len(info.channels)), min(MOST_SETS, len(info.channels)))
-    return {" to ".join(dict.fromkeys(info.channels[end] for end in run[[0, -1]])): run.tolist() for run in runs}
 
 
 def _ablate(

@@ -14,7 +14,7 @@ SENTENCES_SHOWN = 10
 STEPS = {"ngram": "the n-gram search", "merging": "merging the models", "rescoring": "rescoring"}
 CONTROLS = {
     "signal": ("The signal", "the trial as recorded"),
-    "noise_input": ("Noise input", "white noise of the same length, with the session's channel means and spreads"),
+    "noise_input": ("Noise input", "white noise of the trial's length"),
     "shuffled_trials": ("Shuffled trials", "another trial of the same session"),
     "lm_alone": ("Language model alone", "only the number of words"),
 }

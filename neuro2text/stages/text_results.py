@@ -86,6 +86,7 @@ def _plot_confusions(rows: Sequence[Row], phones: Sequence[str], path: Path) -> 
     shares = np.array(
         [[counts.get(true, {}).get(read, 0) for read in [*names, NONE]] for true in [*names, NONE]], float
     )
+    shares[-1, -1] = 0  # gaps in which nothing was inserted
     shares *= 100 / shares.sum(1, keepdims=True).clip(min=1)  # (spoken, read)
     with figure(path, 7.5, 6.5) as drawing:
         axes = drawing.subplots()

@@ -56,6 +56,13 @@ def test_the_demo_scores_what_it_saves_and_redoes_only_what_is_stale(tmp_path, t
     assert 0 < results["wer"] < 60
     assert (results["simulated"], [row["split"] for row in rows]) == (True, ["test"] * 6)
     assert len(set(NAMES.split()) & set(LanguageModel.load(out / "lm").words)) == 28
+    controls = read_rows(out / "controls" / "texts.jsonl")
+    for name in ("noise_input", "shuffled_trials", "lm_alone"):
+        wer = results["controls"][name]["wer"]
+        assert wer / 100 == pytest.approx(jiwer.wer(sentences, [row[name] for row in controls]), abs=1e-4)
+    assert results["controls"]["noise_input"]["wer"] > results["controls"]["signal"]["wer"]
+    assert sum(results["error_budget"].values()) == pytest.approx(results["wer"], abs=0.01)
+    assert results["command"].startswith("neuro2text run demo --out")
     report = (out / "report.html").read_text()
     assert "&lt;b&gt;Hi" in report
     assert "<b>Hi" not in report
