@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 
 from neuro2text.decoding.candidates import Candidates
@@ -15,19 +13,18 @@ from neuro2text.decoding.confidence import DEFAULT_CALIBRATIONS
 from neuro2text.decoding.confusions import Confusions
 from neuro2text.decoding.result import Frames, Result
 from neuro2text.decoding.searcher import Searcher
-from neuro2text.decoding.second_pass import rescore, rescored_weights
+from neuro2text.decoding.second_pass import anticipate, rescore, rescored_weights
 from neuro2text.decoding.settings import InputKind, Settings, Weights
 from neuro2text.decoding.stream import Stream
 from neuro2text.errors import InputError, naming
-from neuro2text.io.progress import progress
+from neuro2text.io.threads import in_threads
 from neuro2text.lm.store import LanguageModel
 from neuro2text.text.tokens import SIL, TOKENS
 
 if TYPE_CHECKING:
+    from neuro2text.rescoring.prefix_cache import PrefixCache
     from neuro2text.rescoring.rescorer import Rescorer
 
-Item = TypeVar("Item")
-TRIALS_A_TASK = 8
 RESCORING_BEAM, RESCORING_ACTIVE = 16.0, 600  # the least that a search for the rescorer uses; the beam is per LM weight
 logger = logging.getLogger(__name__)
 
@@ -70,7 +67,16 @@ class Decoder:
 
     def stream(self, tokens: Sequence[str] = TOKENS, context: str = "") -> Stream:
         searcher = self.searcher(tokens)
-        return Stream(searcher, self.settings, partial(self._settle, searcher, context))
+        if self.rescorer is None:
+            return Stream(searcher, self.settings, partial(self._settle, searcher, context))
+        from neuro2text.rescoring.prefix_cache import PrefixCache
+
+        cache = PrefixCache(self.rescorer)
+
+        def prepare(log_probs: np.ndarray) -> None:
+            anticipate(self._listed(searcher, log_probs, "posteriors"), cache, self.settings.rescoring, context)
+
+        return Stream(searcher, self.settings, partial(self._settle, searcher, context, cache=cache), prepare)
 
     def decode_batch(
         self,
@@ -92,15 +98,15 @@ class Decoder:
                     return self._listed(searcher, log_probs, kind)
                 return self._unlisted(searcher, log_probs, searcher.best_text(log_probs, self.settings), kind)
 
-        return self.second_pass(in_threads(search, len(trials), threads))
+        return self.second_pass(in_threads(search, len(trials), "decoding", threads))
 
-    def second_pass(self, results: list[Result], context: str = "") -> list[Result]:
+    def second_pass(self, results: list[Result], context: str = "", cache: "PrefixCache | None" = None) -> list[Result]:
         if self.rescorer is None or not results:
             return results
         options = self.settings.rescoring
         calibration = options.calibration or results[0].calibration
         weights = options.weights or rescored_weights(results[0].weights)
-        return rescore(results, self.rescorer, options, weights, calibration, context)
+        return rescore(results, cache or self.rescorer, options, weights, calibration, context)
 
     def searcher(self, tokens: Sequence[str]) -> Searcher:
         if self.lm is None:
@@ -113,17 +119,19 @@ class Decoder:
     def confusions(self) -> Confusions:
         return Confusions(self.settings.confusions, (*self.lm.phones, SIL) if self.lm else TOKENS)
 
-    def _settle(self, searcher: Searcher, context: str, log_probs: np.ndarray, text: str) -> Result:
+    def _settle(
+        self, searcher: Searcher, context: str, log_probs: np.ndarray, text: str, cache: "PrefixCache | None" = None
+    ) -> Result:
         if self.rescorer is None:
             return self._unlisted(searcher, log_probs, text, "posteriors")
-        return self.second_pass([self._listed(searcher, log_probs, "posteriors")], context)[0]
+        return self.second_pass([self._listed(searcher, log_probs, "posteriors")], context, cache)[0]
 
     def _unlisted(self, searcher: Searcher, log_probs: np.ndarray, text: str, kind: InputKind) -> Result:
         find = partial(searcher.n_best, log_probs, self.settings, self.settings.n_best)
         return self.result(text, find, self.weights, kind, Frames(log_probs, searcher.vocabulary, self.settings))
 
     def _listed(self, searcher: Searcher, log_probs: np.ndarray, kind: InputKind) -> Result:
-        settings = self._rescoring_search if self.rescorer else self.settings
+        settings = self.rescoring_search if self.rescorer else self.settings
         found = searcher.n_best(log_probs, settings, settings.n_best)
         frames = Frames(log_probs, searcher.vocabulary, settings)
         return self.result(found.texts[0], lambda: found, self.weights, kind, frames)
@@ -134,7 +142,7 @@ class Decoder:
         return Result(text, text, find, weights, self.settings.calibration or DEFAULT_CALIBRATIONS[kind], frames)
 
     @cached_property
-    def _rescoring_search(self) -> Settings:
+    def rescoring_search(self) -> Settings:
         """A search costs little beside a rescorer, so it is made wide enough to give varied candidates."""
         settings = self.settings
         return settings.model_copy(
@@ -144,18 +152,6 @@ class Decoder:
                 "n_best": settings.rescoring.candidates,
             }
         )
-
-
-def in_threads(work: Callable[[int], Item], count: int, threads: int | None) -> list[Item]:
-    """`work` for each index, in order, with progress."""
-    tasks = [range(start, min(start + TRIALS_A_TASK, count)) for start in range(0, count, TRIALS_A_TASK)]
-    done: list[Item] = []
-    threads = threads or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    with ThreadPoolExecutor(threads) as pool, progress(None, "decoding", total=count) as bar:
-        for results in pool.map(lambda task: [work(index) for index in task], tasks):
-            done += results
-            bar.update(len(results))
-    return done
 
 
 def _load_rescorer(name: str, settings: Settings) -> "Rescorer | None":

@@ -29,6 +29,18 @@ def best_items(nodes: np.ndarray, last: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
+def shared_items(nodes: np.ndarray, lasts: np.ndarray, text_ids: np.ndarray) -> np.ndarray:
+    """The words that all of these histories begin with."""
+    shared = best_items(nodes, lasts[0])
+    for last in lasts[1:]:
+        items, count = best_items(nodes, last), 0
+        while count < min(len(items), len(shared)) and text_ids[items[count]] == text_ids[shared[count]]:
+            count += 1
+        shared = shared[:count]
+    return shared
+
+
+@njit(cache=True, nogil=True)
 def n_best_items(nodes: np.ndarray, last: int, text_ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The best distinct word sequences one after another, and how far each scores below the first."""
     tails: list[Any] = [(0, -1)]  # (item, the rest of the sentence), shared between paths

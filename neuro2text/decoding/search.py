@@ -6,7 +6,7 @@ import numpy as np
 
 from neuro2text.decoding import beam as kernel
 from neuro2text.decoding.graph import UNFOLLOWED, new_graph
-from neuro2text.decoding.lattice import NODE, best_items, n_best_items
+from neuro2text.decoding.lattice import NODE, best_items, n_best_items, shared_items
 from neuro2text.decoding.settings import Settings
 from neuro2text.decoding.vocabulary import LN_10, Vocabulary
 from neuro2text.errors import InputError
@@ -101,6 +101,12 @@ class Search:
     def best(self) -> np.ndarray:
         """The best path's items; before the last push, the words that it has finished."""
         return best_items(self._beam.nodes, self._leader()[1])
+
+    def agreed(self) -> np.ndarray:
+        """The items that every path in the beam begins with, so that no later frame can change them."""
+        active = self._beam.hypotheses[self._status["side"], : self._status["active"]]
+        lasts = [active[f"{end}_node"][active[end] > kernel.NEVER] for end in ("blank", "spoken")]
+        return shared_items(self._beam.nodes, np.unique(np.concatenate(lasts)), self._graph.spellings.text_id)
 
     def n_best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """After the last push: sentences of items, one after another, and their scores."""

@@ -9,9 +9,11 @@ from neuro2text.decoding.result import Result
 from neuro2text.decoding.settings import Calibration, Rescoring, Weights
 
 if TYPE_CHECKING:
+    from neuro2text.rescoring.prefix_cache import PrefixCache
     from neuro2text.rescoring.rescorer import Rescorer
 
 HOPELESS = 14.0  # candidates this far below the best, for each unit of n-gram weight, are not worth rescoring
+ANTICIPATED_TOKENS = 24  # at a time: few enough to fit between two encoder steps
 RANKED_LIST_WEIGHT = 0.05  # where the first pass has no n-gram to share its weight with
 
 
@@ -22,7 +24,7 @@ def rescored_weights(weights: Weights) -> Weights:
 
 def rescore(
     results: Sequence[Result],
-    rescorer: "Rescorer",
+    rescorer: "Rescorer | PrefixCache",
     options: Rescoring,
     weights: Weights,
     calibration: Calibration,
@@ -40,6 +42,12 @@ def rescore(
     ):
         lists[place] = replace(lists[place], evidence=lists[place].evidence | {"rescorer": scores})
     return [reranked(result, found, weights, calibration) for result, found in zip(results, lists, strict=True)]
+
+
+def anticipate(result: Result, cache: "PrefixCache", options: Rescoring, context: str) -> None:
+    """Does part of what `rescore` would do, if the sentence were to end as in `result`."""
+    earlier = [*filter(None, context.split("\n"))][-options.context :]
+    cache.prepare(_promising(result, options.candidates).texts, "\n".join(earlier), ANTICIPATED_TOKENS)
 
 
 def reranked(result: Result, found: Candidates, weights: Weights, calibration: Calibration) -> Result:

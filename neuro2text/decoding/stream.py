@@ -1,5 +1,6 @@
 """Decoding frames as they arrive."""
 
+import weakref
 from collections.abc import Callable
 
 import numpy as np
@@ -15,8 +16,15 @@ from neuro2text.errors import InputError
 class Stream:
     """One sentence. However its frames are cut into chunks, the result is that of `Decoder.decode`."""
 
-    def __init__(self, searcher: Searcher, settings: Settings, settle: Callable[[np.ndarray, str], Result]) -> None:
-        self._searcher, self._settle, self._search = searcher, settle, searcher.borrow()
+    def __init__(
+        self,
+        searcher: Searcher,
+        settings: Settings,
+        settle: Callable[[np.ndarray, str], Result],
+        prepare: Callable[[np.ndarray], None] | None = None,
+    ) -> None:
+        self._searcher, self._settle, self._prepare, self._search = searcher, settle, prepare, searcher.borrow()
+        self._give_back = weakref.finalize(self, searcher.give_back, self._search)  # also if it is never finished
         self._search.start(settings, keeps_forks=False)
         self._chunks, self._frames = [np.zeros((0, len(searcher.vocabulary.tokens)), np.float32)], 0
         self._result: Result | None = None
@@ -35,11 +43,23 @@ class Stream:
         self._frames += len(chunk)
         return self._searcher.vocabulary.text(self._search.best())
 
+    @property
+    def stable(self) -> str:
+        """The first words of the text, which the search can no longer revise. A rescorer still may."""
+        if self._result is not None:
+            return self._result.text
+        return self._searcher.vocabulary.text(self._search.agreed()) if self._frames else ""
+
+    def anticipate(self) -> None:
+        """Spends a spare moment on the rescorer's work so far, which makes `finish` quicker."""
+        if self._prepare and self._result is None:
+            self._prepare(np.concatenate(self._chunks))
+
     def finish(self) -> Result:
         if self._result is None:
             self._search.push(self._chunks[0], is_last=True)
             self._result = self._settle(
                 np.concatenate(self._chunks), self._searcher.vocabulary.text(self._search.best())
             )
-            self._searcher.give_back(self._search)
+            self._give_back()
         return self._result

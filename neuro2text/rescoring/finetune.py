@@ -13,6 +13,7 @@ from neuro2text.errors import InputError, reading
 from neuro2text.io.config import Config
 from neuro2text.io.output import check_replaceable, output_folder, write_json
 from neuro2text.lm.sentences import Sentences
+from neuro2text.models.device import default_device
 from neuro2text.rescoring.loading import KIND, VERSION, WHAT, load_language_model, quiet_libraries
 from neuro2text.rescoring.options import DEFAULT_RESCORER, Style
 from neuro2text.rescoring.rescorer import Rescorer
@@ -44,7 +45,7 @@ def finetune(texts: Sequence[Path], out: Path, config: FinetuneConfig, exclude: 
     training, held_out = _split(Sentences(texts, exclude, config.rule), config.most_sentences, generator)
     model, tokenizer = load_language_model(config.rescorer)
     with reading(config.rescorer, WHAT):
-        rescorer = Rescorer(model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer, config.style)  # type: ignore[arg-type]
+        rescorer = Rescorer(model.to(default_device()), tokenizer, config.style)  # type: ignore[arg-type]
     before = word_perplexity(rescorer, held_out)
     logger.info("Perplexity on %d held-out sentences: %.1f. Training on %d", len(held_out), before, len(training))
 

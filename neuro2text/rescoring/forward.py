@@ -30,15 +30,19 @@ def pack_log_probs(model: PreTrainedModel, pack: Pack, end_tokens: Sequence[int]
     return logits.new_zeros(len(pack.queries)).index_add(0, torch.cat([owners, closed]), log_probs)
 
 
+def tree_inputs(model: PreTrainedModel, visible: torch.Tensor) -> dict[str, torch.Tensor]:
+    """`visible` is (new slots, all slots). A slot's position is its depth in the tree."""
+    visible = visible.to(model.device)
+    mask = torch.zeros_like(visible, dtype=model.dtype).masked_fill(~visible, torch.finfo(model.dtype).min)
+    return {"attention_mask": mask[None, None], "position_ids": visible.sum(1)[None] - 1}
+
+
 def _logits(model: PreTrainedModel, pack: Pack, slots: torch.Tensor) -> torch.Tensor:
     inputs: dict[str, Any] = {"input_ids": pack.tokens.to(model.device), "use_cache": False}
     if pack.visible is None:
         inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
     else:
-        visible = pack.visible.to(model.device)
-        mask = torch.zeros_like(visible, dtype=model.dtype).masked_fill(~visible, torch.finfo(model.dtype).min)
-        inputs["attention_mask"] = mask[None, None]  # (batch, heads, slots, slots)
-        inputs["position_ids"] = visible.sum(1)[None] - 1  # a slot's depth in the tree
+        inputs |= tree_inputs(model, pack.visible)
     if len(pack.tokens) == 1 and "logits_to_keep" in signature(model.forward).parameters:
         return model(**inputs, logits_to_keep=slots).logits[0].float()  # context tokens skip the output head
     return model(**inputs).logits.flatten(0, 1)[slots].float()

@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.progress import progress
+from neuro2text.models.device import default_device
 from neuro2text.rescoring.cpu_layers import use_cpu_layers
 from neuro2text.rescoring.forward import pack_log_probs
 from neuro2text.rescoring.int8 import quantise
@@ -47,8 +48,8 @@ class Rescorer:
     def __init__(self, model: PreTrainedModel, tokenizer: Any, style: Style = "sentence") -> None:
         self.model, self.tokenizer, self.style = model, tokenizer, style
         self.precision: Precision = "float32" if model.dtype == torch.float32 else "half"
-        self._styler = Styler(tokenizer, style, self._smallest_setting(LENGTH_SETTINGS))
-        self._span = self._smallest_setting(LENGTH_SETTINGS + WINDOW_SETTINGS)
+        self.styler = Styler(tokenizer, style, self._smallest_setting(LENGTH_SETTINGS))
+        self.span = self._smallest_setting(LENGTH_SETTINGS + WINDOW_SETTINGS)
         with quiet_libraries():
             self.shares_prefixes = self._probe()
 
@@ -60,12 +61,13 @@ class Rescorer:
         for setting, value, choices in [("precision", precision, PRECISIONS), ("style", style, STYLES)]:
             if value not in choices:
                 raise InputError(f"rescorer {setting} {value!r}: choose one of {', '.join(choices)}")
-        cuda = torch.cuda.is_available() and precision != "int8"
+        device = torch.device("cpu") if precision == "int8" else default_device()
+        cuda = device.type == "cuda"
         model, tokenizer = load_language_model(str(name), half=precision == "half" or (precision == "auto" and cuda))
         if not cuda and precision != "half":
             use_cpu_layers(model)
         with reading(name, WHAT):
-            rescorer = cls(model.to("cuda" if cuda else "cpu"), tokenizer, style)  # type: ignore[arg-type]
+            rescorer = cls(model.to(device), tokenizer, style)  # type: ignore[arg-type]
         if precision in ("auto", "int8") and not cuda and (fault := rescorer._use_int8()):
             if precision == "int8":
                 raise InputError(f"{name}: cannot score in int8 ({fault}); use the precision float32")
@@ -95,15 +97,15 @@ class Rescorer:
         return scores
 
     def queries(self, texts: Sequence[str]) -> list[Query]:
-        return [query for windows in self._styler.queries(texts) for query in windows]
+        return [query for windows in self.styler.queries(texts) for query in windows]
 
     def packs(self, queries: Iterable[Query]) -> Iterator[Pack]:
         size = PACK_SLOTS[self.model.device.type]
-        return tree_packs(queries, size, self._span) if self.shares_prefixes else padded_packs(queries, size)
+        return tree_packs(queries, size, self.span) if self.shares_prefixes else padded_packs(queries, size)
 
     def log_probs(self, pack: Pack) -> torch.Tensor:
         """(queries,), with gradients."""
-        return pack_log_probs(self.model, pack, self._styler.end_tokens)
+        return pack_log_probs(self.model, pack, self.styler.end_tokens)
 
     def _rounds(
         self, lists: Sequence[Sequence[str]], contexts: Sequence[str] | None, finished: bool
@@ -112,7 +114,7 @@ class Rescorer:
         askers: dict[Query, list[tuple[int, int]]] = {}
         for trial, texts in enumerate(lists):
             for start in range(0, len(texts), CANDIDATES_AT_ONCE):
-                part = self._styler.queries(
+                part = self.styler.queries(
                     texts[start : start + CANDIDATES_AT_ONCE], contexts[trial] if contexts else "", finished
                 )
                 for rank, windows in enumerate(part, start):
@@ -144,7 +146,7 @@ class Rescorer:
         if abs(padded[shortest] - dict(self._answers(padded_packs([shortest], 1)))[shortest]) > tolerance:
             raise InputError(f"{self.model.name_or_path}: this model reads ahead, so it is not a causal language model")
         try:
-            shared = dict(self._answers(tree_packs(queries, PACK_SLOTS["cuda"], self._span)))
+            shared = dict(self._answers(tree_packs(queries, PACK_SLOTS["cuda"], self.span)))
         except Exception:  # recurrent and ALiBi models each fail on a 4D mask in their own way
             return False
         return all(abs(shared[query] - padded[query]) <= tolerance for query in queries)

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from neuro2text.errors import InputError
-from neuro2text.rescoring import int8
+from neuro2text.rescoring import int8, prefix_cache
 from neuro2text.rescoring import rescorer as rescorer_module
 from neuro2text.rescoring.packing import Query, tree_packs
 from neuro2text.rescoring.rescorer import Rescorer
@@ -188,3 +188,20 @@ def test_an_unreachable_hub_gets_one_line(tmp_path):
         result = subprocess.run([sys.executable, "-c", command], env=environment, capture_output=True, text=True)
     (line,) = result.stderr.splitlines()
     assert line.startswith("openai-community/gpt2: no such folder") and "network" in line
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "mistral", "gemma2", "opt", "bloom", "mamba"])
+@pytest.mark.parametrize("context", ["", "thank you"])
+def test_scores_prepared_while_speaking_equal_plain_ones(tiny, architecture, context, monkeypatch):
+    monkeypatch.setattr(prefix_cache, "MOST_PREFIXES", 24)  # so that some are evicted
+    rescorer = Rescorer.load(tiny(architecture), "float32")
+    cache, final = prefix_cache.PrefixCache(rescorer), ["we walked home", "we walked to work", "we went", ""]
+    for texts in (["please call the nurse because my back"], ["he bought three apples"], ["we walked", "we went home"]):
+        for _ in range(4):
+            cache.prepare(texts, context, most_tokens=5)
+    (wanted,) = rescorer.score([final], [context])
+    np.testing.assert_allclose(cache.score([final], [context])[0], wanted, atol=1e-3)
+    passes = []
+    rescorer.model.register_forward_hook(lambda *_: passes.append(1))
+    cache.score([final], [context])
+    assert bool(passes) != rescorer.shares_prefixes
