@@ -41,6 +41,20 @@ class Cache:
         self.keep(owner, (padded[:, used:], slid or used > 0))
         return padded
 
+    def after_recent(self, owner: object, signal: Tensor, frames: int) -> Tensor:
+        """`signal` after as many as `frames` of those before it. Spare room saves copying them at each chunk."""
+        room, end = self.recall(owner, (None, 0))
+        if room is None and self.last:
+            return signal
+        batch, new, channels = signal.shape
+        if room is None or end + new > room.shape[1]:
+            held = (signal if room is None else room)[:, max(end - frames, 0) : end]
+            room, end = signal.new_empty(batch, 2 * frames + new, channels), held.shape[1]
+            room[:, :end] = held
+        room[:, end : end + new] = signal
+        self.keep(owner, (room, end + new))
+        return room[:, max(end - frames, 0) : end + new]
+
     def delay(self, owner: object, signal: Tensor, frames: int) -> Tensor:
         """The oldest `frames` not yet given: keeps a shortcut in step with a branch that looks ahead."""
         if (held := self.recall(owner)) is not None:

@@ -7,6 +7,7 @@ from torch.nn import functional
 from neuro2text.features.cache import WHOLE, Cache
 from neuro2text.features.frames import valid_frames
 from neuro2text.models.dropout import Dropout
+from neuro2text.models.linear import Linear
 
 
 class SelfAttention(nn.Module):
@@ -16,25 +17,22 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.heads, self.past, self.future = heads, past, future
         self.norm = nn.LayerNorm(width)
-        self.inward, self.outward = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.inward, self.outward = Linear(width, 3 * width), Linear(width, width)
         # Heads start with different reaches, the shortest of about two frames: CTC needs local evidence first.
         slopes = 0.5 ** torch.linspace(1, 5, heads)
         self.position_bias = nn.Parameter(-slopes[:, None] * torch.arange(-past, future + 1).abs())
         self.dropout = Dropout(dropout)
 
     def forward(self, hidden: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> Tensor:
-        projected = self.inward(self.norm(hidden))
-        earlier, first = cache.recall(self, (None, 0))  # frames before `first` have had their turn as queries
-        if earlier is not None:
-            projected = torch.cat([earlier, projected], 1)
+        projected = cache.after_recent(self, self.inward(self.norm(hidden)), self.past + self.future)
         frames = projected.shape[1]
+        first = max(frames - hidden.shape[1] - self.future, 0)  # frames before it have had their turn as queries
         end = frames if cache.last else max(frames - self.future, first)
-        cache.keep(self, (projected[:, max(end - self.past, 0) :], min(end, self.past)))
         hidden = cache.delay((self, "shortcut"), hidden, end - first)
         # Each is (batch, heads, frames, head width).
         query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         if not cache.last and end - first == 1:  # the usual step: every kept frame is visible, so no mask is built
-            mask = self.position_bias[None, :, None, self.past - first :]
+            mask = self.position_bias.detach()[None, :, None, self.past - first :]
         else:
             mask = self._mask(first, end, frames, lengths)
         mixed = functional.scaled_dot_product_attention(query[:, :, first:end], key, value, mask.to(query.dtype))

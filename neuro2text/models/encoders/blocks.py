@@ -9,6 +9,7 @@ from neuro2text.features.frames import convolve_channels, zero_padding
 from neuro2text.models.config import EncoderConfig, sized
 from neuro2text.models.dropout import Dropout
 from neuro2text.models.encoders.attention import SelfAttention
+from neuro2text.models.linear import Linear
 
 
 class FeedForward(nn.Module):
@@ -16,7 +17,7 @@ class FeedForward(nn.Module):
         super().__init__()
         inner = expansion * width
         self.layers = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, inner), nn.SiLU(), nn.Linear(inner, width), Dropout(dropout)
+            nn.LayerNorm(width), Linear(width, inner), nn.SiLU(), Linear(inner, width), Dropout(dropout)
         )
         self.weight = weight
 
@@ -32,7 +33,7 @@ class GatedConvolution(nn.Module):
         self.past, self.future = past, future
         taps = past + 1 + future
         self.norm = nn.LayerNorm(width)
-        self.inward, self.outward = nn.Linear(width, 2 * width), nn.Linear(width, width)
+        self.inward, self.outward = Linear(width, 2 * width), Linear(width, width)
         self.filters = nn.Parameter(torch.empty(width, taps).uniform_(-1, 1) / taps**0.5)
         self.bias = nn.Parameter(torch.zeros(width))
         self.dropout = Dropout(dropout)
@@ -63,7 +64,7 @@ class BlockEncoder(nn.Module):
     def __init__(self, inputs: int, config: EncoderConfig) -> None:
         super().__init__()
         self.width, self.lookahead, depth = sized(config.width), sized(config.lookahead), sized(config.layers)
-        self.embedding = nn.Sequential(nn.Linear(inputs, self.width), Dropout(sized(config.dropout)))
+        self.embedding = nn.Sequential(Linear(inputs, self.width), Dropout(sized(config.dropout)))
         futures = [(self.lookahead + depth - 1 - index) // depth for index in range(depth)]  # shared out evenly
         self.layers = nn.ModuleList(nn.ModuleList(_layer(config, future)) for future in futures)
         self.norm = nn.LayerNorm(self.width)
