@@ -1,5 +1,6 @@
 """Folds that follow sessions, runs or time. There is no shuffled split: neighbouring trials share their drift."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,10 @@ class Fold:
     name: str  # such as "by run, 2 of 3"
     train: np.ndarray  # indices into the corpus
     test: np.ndarray
+
+    def within(self, trials: np.ndarray) -> "Fold":
+        """A fold of the selection `trials`, as a fold of the corpus that they were selected from."""
+        return Fold(self.name, trials[self.train], trials[self.test])
 
 
 def make_folds(corpus: Corpus, config: SplitConfig, labels: np.ndarray | None = None) -> list[Fold]:
@@ -46,6 +51,14 @@ def make_folds(corpus: Corpus, config: SplitConfig, labels: np.ndarray | None = 
     if not folds:
         raise Unsuited(corpus, f"the split ({', '.join(tests)}) leaves no trials to train on, or none to test")
     return folds
+
+
+def folds_by_person(corpus: Corpus, config: SplitConfig, labels: np.ndarray) -> Iterator[tuple[np.ndarray, list[Fold]]]:
+    """For models of one person: each person's trials, with folds that index those trials."""
+    people = groups(corpus, "subject")
+    for person in np.unique(people):
+        own = np.flatnonzero(people == person)
+        yield own, make_folds(corpus.take(own), config, labels[own])
 
 
 def _follows_time(test: np.ndarray, run: np.ndarray, people: np.ndarray) -> bool:

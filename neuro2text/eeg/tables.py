@@ -1,9 +1,11 @@
 """Scores as a table, for the report and for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from tabulate import tabulate
 
 from neuro2text.eeg.trust import ALPHA, Score
-from neuro2text.report.blocks import Table
+from neuro2text.report.blocks import Block, Notice, Table
 
 
 def p_text(p: float) -> str:
@@ -23,6 +25,21 @@ def score_table(scores: Sequence[Score], caption: str = "") -> Table:
         for each in scores
     ]
     tests = max((each["tests"] for each in scores), default=0)
-    method = f"p is from permuting within blocks; verdicts are at {ALPHA} after Holm's correction for {tests} tests."
+    correction = f" after Holm's correction for {tests} tests" * (tests > 1)
+    method = f"p is from permuting within blocks; verdicts are at {ALPHA}{correction}."
     columns = ["score", *labels, "value", "chance", "noise input", "p", "corrected p", "verdict"]
     return Table(columns, rows, f"{caption} {method}".strip())
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    """A report's paragraphs, notices and tables, for the terminal."""
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            rows = [
+                [f"{cell:#.3g}".rstrip(".") if isinstance(cell, float) else cell for cell in row] for row in block.rows
+            ]
+            parts.append(f"{block.caption}\n{tabulate(rows, block.columns, disable_numparse=True)}")
+        elif isinstance(block, str | Notice):
+            parts.append(block if isinstance(block, str) else block.text)
+    return "\n\n".join(parts)

@@ -81,6 +81,17 @@ def conditions(corpus: Corpus, wanted: Sequence[str] = (), idle: Collection[str]
     return {name: found[name] for name in wanted or found}
 
 
+def speech_conditions(corpus: Corpus, wanted: Sequence[str], idle: Collection[str]) -> list[str]:
+    """The conditions to compare with idling."""
+    names = list(conditions(corpus, idle=idle))
+    spoken = list(conditions(corpus, wanted, idle)) if wanted else [name for name in names if name != FIXATION]
+    spoken = [name for name in spoken if not is_idle(name, idle)]
+    if not spoken or not any(is_idle(name, idle) for name in names):
+        needs = f"this needs trials of speech and of idling ({', '.join(idle)})"
+        raise Unsuited(corpus, f"{needs}, and the conditions are {', '.join(names)}")
+    return spoken
+
+
 def common_rate(corpus: Corpus) -> float:
     if (rate := min(corpus.column("rate"))) < LOWEST_RATE:
         raise Unsuited(corpus, f"its rate is {rate:g} Hz, and this needs signals of at least {LOWEST_RATE:g} Hz")
@@ -102,3 +113,9 @@ def load_signals(corpus: Corpus, rate: float, channels: Sequence[int] | slice = 
         ratio = Fraction(rate / trial.rate).limit_denominator(1000)
         signals.append(resample_poly(detrended(trial.features[:, channels]), ratio.numerator, ratio.denominator))
     return signals
+
+
+def channel_places(corpus: Corpus, wanted: Sequence[str]) -> list[int]:
+    """The columns of those `wanted` channels that the cap has, in any letter case."""
+    places = {name.lower(): place for place, name in enumerate(corpus.info.channels)}
+    return list(dict.fromkeys(places[name.lower()] for name in wanted if name.lower() in places))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neuro2text.eeg.permutation import Outcome
+from neuro2text.scoring.measures import holm
 
 ALPHA = 0.05
 ABOVE, NOT_ABOVE, TOO_FEW = "above chance", "not above chance", "too few blocks to tell"
@@ -23,18 +24,12 @@ def score(
     }
 
 
-def holm(p_values: Sequence[float]) -> np.ndarray:
-    """P-values corrected so that the chance of any false positive among them is at most the threshold."""
-    order, corrected = np.argsort(p_values), np.empty(len(p_values))
-    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return corrected.clip(max=1)
-
-
 def judge(scores: Sequence[Score]) -> None:
     """Corrects for the number of scores, and gives each its verdict, in place."""
     for each, corrected in zip(scores, holm([each["p"] for each in scores]), strict=True):
         sign = -1 if each["lower_is_better"] else 1
-        beats_controls = all(sign * (each["value"] - each[control]) > 1e-9 for control in ("chance", "noise"))
+        lead, noise_lead = (sign * (each[key] - each["chance"]) for key in ("value", "noise"))
+        beats_controls = lead > max(2 * noise_lead, 1e-9)  # noise must not earn half of the lead
         if beats_controls and corrected <= ALPHA:
             verdict = ABOVE
         else:
