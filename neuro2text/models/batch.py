@@ -2,12 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+
+
+class Speech(NamedTuple):
+    """One trial's regression target."""
+
+    frames: np.ndarray  # (frames, values)
+    places: np.ndarray  # (frames,) which of the trial's labels is sounding; -1 for none
+
+
+class SpeechBatch(NamedTuple):
+    frames: Tensor  # (batch, frames, values)
+    places: Tensor  # (batch, frames)
+    lengths: Tensor  # (batch,)
+
+    @classmethod
+    def of(cls, trials: Sequence[Speech]) -> Self:
+        frames = pad_sequence([torch.from_numpy(trial.frames) for trial in trials], True)
+        places = pad_sequence([torch.from_numpy(trial.places) for trial in trials], True, -1)
+        return cls(frames, places, torch.tensor([len(trial.frames) for trial in trials]))
 
 
 @dataclass(frozen=True)
@@ -16,6 +35,7 @@ class Batch:
     lengths: Tensor  # (batch,)
     sessions: Tensor  # (batch,) rows of the session tables; stays on the CPU
     targets: Tensor  # (batch, most tokens), padded with blanks
+    speech: SpeechBatch | None = None
 
     @classmethod
     def of(
@@ -30,7 +50,8 @@ class Batch:
 
     def to(self, device: torch.device) -> Self:
         moved = {name: getattr(self, name).to(device, non_blocking=True) for name in ("signal", "lengths", "targets")}
-        return replace(self, **moved)
+        speech = self.speech and SpeechBatch(*(part.to(device, non_blocking=True) for part in self.speech))
+        return replace(self, speech=speech, **moved)
 
     def pin_memory(self) -> Self:
         return replace(self, signal=self.signal.pin_memory())

@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from neuro2text.features.smoothing import SmoothingConfig
 from neuro2text.io.config import Config
+from neuro2text.voice.mel import MelDefinition
+from neuro2text.voice.options import DEFAULT_TTS_VOICE
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Units = Literal["phonemes", "characters", "words"]
@@ -90,7 +92,7 @@ class EncoderConfig(Config):
 
 
 class HeadConfig(Config):
-    kind: Literal["ctc", "diphone", "attention"] = "ctc"
+    kind: Literal["ctc", "diphone", "attention", "none"] = "ctc"
     units: Units = "phonemes"
     intermediate: Share = 0.0  # share of the CTC loss that is taken at the encoder's middle layer
     layers: PositiveInt = 2  # of the attention decoder
@@ -98,9 +100,38 @@ class HeadConfig(Config):
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
         used = {"kind", "units", "intermediate"} | ({"layers"} if self.kind == "attention" else set())
-        refuse_unused(self, used, f"the head {self.kind!r}")
+        refuse_unused(self, {"kind"} if self.kind == "none" else used, f"the head {self.kind!r}")
         if self.kind == "diphone" and self.units != "phonemes":
             raise ValueError("the diphone head needs phonemes as its units")
+        return self
+
+
+class DecoderConfig(EncoderConfig):
+    """The layers between the encoder and the regression output. They run at the encoder's rate."""
+
+    kind: Literal["conv", "gru", "lstm", "transformer", "conformer"] = "conv"
+    width: PositiveInt = 192
+    layers: PositiveInt = 4
+    dropout: Share = 0.1
+    lookahead: NonNegativeInt = 3
+
+
+class RegressionConfig(Config):
+    target: Literal["mel", "envelope"] = "mel"  # an envelope is the trial's audio as it stands, at the signal's rate
+    audio: Literal["aligned", "unaligned", "tts"] = "aligned"  # in step with the signal; at other timing; there is none
+    loss: Literal["distance", "correlation"] = "distance"
+    weight: PositiveFloat = 3.0  # beside the CTC loss
+    decoder: DecoderConfig | None = DecoderConfig()  # None reads the encoder out linearly
+    mel: MelDefinition = MelDefinition()
+    tts_voice: str = DEFAULT_TTS_VOICE
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        used = {"target", "loss", "weight", "decoder"}
+        if self.target == "envelope":
+            refuse_unused(self, used, "an envelope")
+        elif self.audio != "tts":
+            refuse_unused(self, used | {"audio", "mel"}, "recorded audio")
         return self
 
 
@@ -112,6 +143,17 @@ class ModelConfig(Config):
     patch: PatchConfig = PatchConfig()
     encoder: EncoderConfig = EncoderConfig()
     head: HeadConfig = HeadConfig()
+    regression: RegressionConfig | None = None
+
+    @model_validator(mode="after")
+    def _heads_agree(self) -> Self:
+        if self.head.kind == "none":
+            if self.regression is None:
+                raise ValueError("without a token head, a model needs a regression head")
+            if self.regression.audio == "tts":
+                raise ValueError("synthesised audio is aligned by the CTC head, so head.kind cannot be none")
+            refuse_unused(self.regression, set(RegressionConfig.model_fields) - {"weight"}, "regression alone")
+        return self
 
 
 class ModelSpec(Config):
@@ -120,6 +162,12 @@ class ModelSpec(Config):
     rate: PositiveFloat
     channels: tuple[str, ...] = Field(min_length=1)
     sessions: tuple[str, ...] = Field(min_length=1)  # in time order
-    tokens: tuple[str, ...] = Field(min_length=2)  # the blank comes first
+    tokens: tuple[str, ...]  # the blank comes first; none without a token head
     simulated: bool = False  # whether the training data was
     model: ModelConfig
+
+    @model_validator(mode="after")
+    def _head_has_tokens(self) -> Self:
+        if self.tokens if self.model.head.kind == "none" else len(self.tokens) < 2:
+            raise ValueError("a token head needs at least two tokens, and a model without one has none")
+        return self

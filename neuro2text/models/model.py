@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import safetensors.torch
@@ -23,22 +23,21 @@ from neuro2text.io.progress import progress
 from neuro2text.models.batch import Batch
 from neuro2text.models.characters import search_characters
 from neuro2text.models.config import ModelSpec
-from neuro2text.models.heads import AttentionHead
+from neuro2text.models.device import default_device
+from neuro2text.models.heads import AttentionHead, CtcHead
 from neuro2text.models.labels import labels_of, text_of
 from neuro2text.models.network import Network
+from neuro2text.models.regression import RegressionHead
 from neuro2text.text.greedy import greedy_tokens
+from neuro2text.voice.mel import MelDefinition
 
-FORMAT, VERSION = "model", 1
+FORMAT, VERSION = "model", 2
 SPEC_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 TRUST_VARIABLE = "NEURO2TEXT_TRUST_ENCODER"
 BATCH_VALUES = 1 << 21  # signal values decoded at a time
 
 logger = logging.getLogger(__name__)
 Trials = Sequence[Trial] | Corpus
-
-
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 class Model:
@@ -80,7 +79,25 @@ class Model:
 
     @property
     def device(self) -> torch.device:
-        return self.network.head.output.weight.device
+        return next(self.network.parameters()).device
+
+    @property
+    def token_head(self) -> CtcHead:
+        if self.network.head is None:
+            raise InputError("this model has a regression head alone, and gives no tokens or text")
+        return self.network.head
+
+    @property
+    def regression_head(self) -> RegressionHead:
+        if self.network.regression is None:
+            raise InputError("this model has no voice; give it one with `neuro2text train --voice`")
+        return self.network.regression
+
+    @property
+    def mel_definition(self) -> MelDefinition:
+        if (config := self.regression_head.config).target != "mel":
+            raise InputError("this model gives a speech envelope, not mel frames")
+        return config.mel
 
     @property
     def parameter_count(self) -> int:
@@ -93,21 +110,35 @@ class Model:
 
     def log_probs(self, features: np.ndarray, session: str | None = None) -> np.ndarray:
         """(frames, channels) features to (output frames, tokens) CTC log-probabilities."""
-        if session is None and len(self.sessions) == 1:
-            session = self.sessions[0]
-        return self.trial_log_probs([Trial("features", np.asarray(features), self.spec.rate, session=session or "")])[0]
+        return self.trial_log_probs([self._trial(features, session)])[0]
+
+    def mel(self, features: np.ndarray, session: str | None = None) -> np.ndarray:
+        """(frames, channels) features to (mel frames, bands), as `mel_definition` defines them."""
+        self.mel_definition  # noqa: B018, as it refuses a model without a voice
+        return self.trial_frames([self._trial(features, session)])[0]
+
+    def trial_frames(self, trials: Trials) -> list[np.ndarray]:
+        """The regression head's (frames, values) for each trial: mel frames, or an envelope."""
+        head, found = self.regression_head, dict[int, np.ndarray]()
+        signal_frames = _frame_counts(trials)
+        for indices, hidden, lengths in self._encode(trials):
+            with torch.no_grad():
+                rows = head(hidden, self.network.logits(hidden), lengths)
+            for index, row in zip(indices, rows, strict=True):
+                found[index] = row[: head.length(signal_frames[index])].cpu().numpy()
+        return [found[index] for index in range(len(trials))]
 
     def trial_log_probs(self, trials: Trials) -> list[np.ndarray]:
         found: dict[int, np.ndarray] = {}
         for indices, hidden, lengths in self._encode(trials):
             with torch.no_grad():
-                scores = self.network.head(hidden).float().log_softmax(2).cpu().numpy()
+                scores = self.token_head(hidden).float().log_softmax(2).cpu().numpy()
             found |= {index: row[:length] for index, row, length in zip(indices, scores, lengths.tolist(), strict=True)}
         return [found[index] for index in range(len(trials))]
 
     def trial_tokens(self, trials: Trials) -> list[list[str]]:
         """The head's own best guess: the best CTC path, or what the attention decoder writes."""
-        head = self.network.head
+        head = self.token_head
         if not isinstance(head, AttentionHead):
             return [greedy_tokens(scores, self.tokens) for scores in self.trial_log_probs(trials)]
         found: dict[int, list[int]] = {}
@@ -158,6 +189,11 @@ class Model:
             copy.network.normaliser.fit_session(copy.session_index(session), Moments(signals))
         return copy
 
+    def _trial(self, features: np.ndarray, session: str | None) -> Trial:
+        if session is None and len(self.sessions) == 1:
+            session = self.sessions[0]
+        return Trial("features", np.asarray(features), self.spec.rate, session=session or "")
+
     def _target(self, trial: Trial) -> list[int]:
         labels = labels_of(trial.text, trial.phonemes, self.units)
         if labels is None:
@@ -168,14 +204,13 @@ class Model:
 
     def _encode(self, trials: Trials) -> Iterator[tuple[list[int], Tensor, Tensor]]:
         """Batches of similar length: their indices, the encoder's output, and its lengths."""
-        frames: Any
+        frames = _frame_counts(trials)
         if isinstance(trials, Corpus):
             names = trials.info.channels
             if names != self.spec.channels and sorted(names) == sorted(self.spec.channels):
                 raise InputError(f"{trials.path}: its channels are in another order than the model's")
-            frames, sessions = trials.frames, trials.column("session")
+            sessions = trials.column("session")
         else:
-            frames = [len(np.atleast_1d(trial.features)) for trial in trials]
             sessions = [trial.session for trial in trials]
         if new := sorted(set(sessions) - {*self.sessions, *self._announced}):
             self._announced.update(new)
@@ -191,6 +226,12 @@ class Model:
             with torch.no_grad():
                 layers, lengths = self.network.encode(self.batch([trials[index] for index in indices], labelled=False))
             yield indices, layers[-1], lengths
+
+
+def _frame_counts(trials: Trials) -> list[int]:
+    if isinstance(trials, Corpus):
+        return trials.frames.tolist()
+    return [len(np.atleast_1d(trial.features)) for trial in trials]
 
 
 def _check_weights(found: dict[str, Tensor], wanted: dict[str, Tensor]) -> None:

@@ -37,10 +37,11 @@ class Augmenter:
             signal.add_(torch.randn_like(signal), alpha=self.noise)
         return signal
 
-    def change_timing(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor]:
-        """No trial becomes shorter than `shortest`, which its labels need."""
+    def change_timing(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """No trial becomes shorter than `shortest`, which its labels need. Last come the frames' old positions."""
+        sources = None
         if self.config.stretch or self.config.warp or self.config.shift:
-            signal, lengths = self._resample(signal, lengths, torch.minimum(shortest, lengths).clamp(min=1))
+            signal, lengths, sources = self._resample(signal, lengths, torch.minimum(shortest, lengths).clamp(min=1))
         if self.config.masks:
             draws = torch.rand(2, len(lengths), self.config.masks, 1, device=signal.device)
             widths = draws[0] * self.config.mask_share * lengths[:, None, None]
@@ -48,9 +49,9 @@ class Augmenter:
             times = torch.arange(signal.shape[1], device=signal.device)
             masked = ((times >= starts) & (times < starts + widths)).any(1)  # (batch, frames)
             signal = signal * (~masked)[..., None].to(signal.dtype)
-        return signal, lengths
+        return signal, lengths, sources
 
-    def _resample(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor]:
+    def _resample(self, signal: Tensor, lengths: Tensor, shortest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         shifts = torch.minimum(torch.randint_like(lengths, self.config.shift + 1), lengths - shortest)
         kept = lengths - shifts
         # One factor for the whole batch, so that trials of similar length stay so and padding stays small.
@@ -62,5 +63,6 @@ class Augmenter:
         covered = speeds.cumsum(1)
         shares = (covered - speeds / 2) / covered.gather(1, stretched[:, None] - 1)
         # Frames are repeated or dropped, not interpolated, which would smooth away noise that decoding will meet.
-        sources = shifts[:, None] + (shares * kept[:, None]).long()
-        return take_frames(signal, sources.clamp(max=signal.shape[1] - 1)), stretched
+        middles = shares * kept[:, None]
+        nearest = (shifts[:, None] + middles.long()).clamp(max=signal.shape[1] - 1)
+        return take_frames(signal, nearest), stretched, shifts[:, None] + middles - 0.5

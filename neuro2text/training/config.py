@@ -37,6 +37,7 @@ class OptimiserConfig(Config):
 
 class TrainConfig(Config):
     model: ModelConfig = ModelConfig()
+    base: Path | None = None  # a trained model, which stays as it is and gains `model.regression`
     augment: AugmentConfig = AugmentConfig()
     optimiser: OptimiserConfig = OptimiserConfig()
     steps: PositiveInt | None = None
@@ -51,6 +52,7 @@ class TrainConfig(Config):
     validation_trials: PositiveInt = 300  # at most, spread evenly over the val split
     checkpoint_seconds: NonNegativeFloat = 60.0
     tensorboard: Path | None = None  # a folder for event files
+    tts_cache: Path | None = None  # a folder that keeps synthesised prompts for later runs
 
     @model_validator(mode="after")
     def _every_process_has_a_trial(self) -> Self:

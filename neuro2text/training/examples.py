@@ -1,7 +1,7 @@
 """The labelled trials of a corpus, and the batches that are made of them."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -12,13 +12,14 @@ from torch.utils.data import Dataset
 
 from neuro2text.corpus.store import Corpus
 from neuro2text.errors import InputError
-from neuro2text.models.batch import Batch
+from neuro2text.models.batch import Batch, Speech, SpeechBatch
 from neuro2text.models.config import Units
 from neuro2text.models.labels import Labels, labels_of
 from neuro2text.models.model import Model
 from neuro2text.text.error_rates import count_errors
 
 CACHE_BYTES = 1400 << 20  # over all the processes of a node
+VALIDATION_BATCH = 16
 LENGTH_JITTER = 0.1  # lets a trial meet other neighbours in each epoch
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 class Examples:
     corpus: Corpus
     labels: list[Labels]
+    speech: list[Speech] | None = None  # the regression head's targets
 
     @classmethod
     def of(cls, corpus: Corpus, units: Units) -> Self:
@@ -41,7 +43,8 @@ class Examples:
         return len(self.labels)
 
     def take(self, indices: list[int]) -> Self:
-        return type(self)(self.corpus.take(indices), [self.labels[index] for index in indices])
+        speech = self.speech and [self.speech[index] for index in indices]
+        return type(self)(self.corpus.take(indices), [self.labels[index] for index in indices], speech)
 
     def spread(self, count: int) -> Self:
         """At most `count` trials, evenly spaced."""
@@ -55,6 +58,17 @@ class Examples:
     def error_rate(self, model: Model) -> float:
         """PER, CER or WER, by the model's units, with no language model."""
         return count_errors(self.labels, model.trial_tokens(self.corpus)).rate
+
+    @torch.no_grad()
+    def regression_loss(self, model: Model) -> float:
+        """Without augmentation. Labels that the model has no token for, it cannot align."""
+        known = self.take([index for index, labels in enumerate(self.labels) if {*labels} <= {*model.tokens}])
+        network, total = model.network.eval(), 0.0
+        batches = Batches(known, model, VALIDATION_BATCH, seed=0)
+        for step in range(batches.per_epoch if len(known) else 0):
+            layers, lengths = network.encode(batch := batches[step].to(model.device))
+            total += float(model.regression_head.loss(layers[-1], network.logits(layers[-1]), lengths, batch))
+        return total / batches.per_epoch
 
     def that_fit(self, model: Model) -> tuple[Self, list[str]]:
         """The trials with enough output frames for their labels, and the ids of the others."""
@@ -74,6 +88,7 @@ class Batches(Dataset[Batch]):
 
     def __init__(self, examples: Examples, model: Model, size: int, seed: int) -> None:
         self.corpus, self.frames, self.seed = examples.corpus, examples.corpus.frames, seed
+        self.speech = examples.speech
         token_index = {token: index for index, token in enumerate(model.tokens)}
         self.targets = [[token_index[token] for token in labels] for labels in examples.labels]
         self.sessions = [model.session_index(session) for session in self.corpus.column("session")]
@@ -94,7 +109,8 @@ class Batches(Dataset[Batch]):
     def __getitem__(self, step: int) -> Batch:
         chosen = self.trials(step)[self.rank :: self.processes].tolist()
         sessions, targets = [self.sessions[index] for index in chosen], [self.targets[index] for index in chosen]
-        return Batch.of([self._signal(index) for index in chosen], sessions, targets)
+        batch = Batch.of([self._signal(index) for index in chosen], sessions, targets)
+        return replace(batch, speech=SpeechBatch.of([self.speech[index] for index in chosen])) if self.speech else batch
 
     def _signal(self, index: int) -> np.ndarray:
         if index in self._cache:

@@ -35,7 +35,7 @@ def fit_normaliser(model: Model, examples: Examples) -> None:
 def fit_projection(model: Model, examples: Examples) -> None:
     """Starts the projection on the linear discriminants of the tokens, spread evenly over each trial."""
     projection = model.network.input_layer
-    if not isinstance(projection, Projection):
+    if not isinstance(projection, Projection) or not model.tokens:
         return
     covariance, cross = _covariances(model, examples)
     ridge = RIDGE * covariance.diagonal().mean() + 1e-12

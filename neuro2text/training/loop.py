@@ -30,6 +30,10 @@ SAFETY = 0.95
 LOADER_PROCESSES = 4  # for each GPU
 
 
+def _badness(error: float | None, regression: float | None) -> float:
+    return (error or 0) / 100 + (regression or 0)
+
+
 class Loop(lightning.LightningModule):
     """Counts its own steps, and seeds each from its number, so that a `RunState` is all that a resumed run needs."""
 
@@ -140,6 +144,18 @@ class Loop(lightning.LightningModule):
         self.config = self.config.model_copy(update={"steps": steps, "max_minutes": None, "optimiser": optimiser})
         self.state.config, self.bar.total, self.saved = self.config.model_dump(mode="json"), steps, -math.inf
 
+    def _validate(self) -> dict[str, float]:
+        """Keeps the weights if they are the best so far."""
+        state = self.state
+        error = self.val.error_rate(self.model) if self.network.head else None
+        regression = self.val.regression_loss(self.model) if self.network.regression else None
+        self.network.train()
+        if not state.best_step or _badness(error, regression) <= _badness(state.best_error, state.best_regression):
+            state.best_error, state.best_regression, state.best_step = error, regression, state.step
+            state.best_weights = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
+        scores = {"val_error": error, "val_regression": regression}
+        return {name: score for name, score in scores.items() if score is not None}
+
     def _record(self, validating: bool) -> None:
         state = self.state
         loss = float(torch.stack(self.losses).mean())
@@ -150,12 +166,9 @@ class Loop(lightning.LightningModule):
             return
         row = {"lr": self.lr, "loss": loss}
         if validating and len(self.val):
-            row["val_error"] = error = self.val.error_rate(self.model)
-            self.network.train()
-            if state.best_error is None or error <= state.best_error:
-                state.best_error, state.best_step = error, state.step
-                state.best_weights = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
-            self.bar.set_postfix_str(f"loss {loss:.3f}, val error {error:.1f}%", refresh=False)
+            row |= self._validate()
+            shown = (f"{name.replace('_', ' ')} {value:.3g}" for name, value in row.items() if name != "lr")
+            self.bar.set_postfix_str(", ".join(shown), refresh=False)
         if self.board:
             for name, value in row.items():
                 self.board.add_scalar(name, value, state.step)

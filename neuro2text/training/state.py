@@ -14,7 +14,7 @@ from neuro2text.io.output import output_file
 
 VERSION = 1
 CURVES_FILE = "curves.csv"
-CURVE_COLUMNS = ("step", "seconds", "processor_seconds", "lr", "loss", "val_error")
+CURVE_COLUMNS = ("step", "seconds", "processor_seconds", "lr", "loss", "val_error", "val_regression")
 
 
 @dataclass
@@ -29,6 +29,7 @@ class RunState:
     weights: dict[str, Tensor] = field(default_factory=dict)
     optimiser: dict[str, Any] = field(default_factory=dict)
     best_error: float | None = None
+    best_regression: float | None = None  # the regression loss at the same step
     best_step: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 

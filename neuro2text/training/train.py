@@ -11,9 +11,10 @@ import xxhash
 import yaml
 
 from neuro2text.corpus.store import Corpus
-from neuro2text.errors import InputError, import_extra
+from neuro2text.errors import InputError, import_extra, naming
+from neuro2text.io.config import parse_config
 from neuro2text.io.output import check_replaceable
-from neuro2text.models.config import ModelSpec, sized
+from neuro2text.models.config import ModelConfig, ModelSpec, sized
 from neuro2text.models.labels import token_set
 from neuro2text.models.model import FORMAT, Model
 from neuro2text.text.tokens import BLANK
@@ -24,6 +25,7 @@ from neuro2text.training.hardware import fit, uses_bf16
 from neuro2text.training.loop import Loop
 from neuro2text.training.sizing import fill_sizes
 from neuro2text.training.state import CURVES_FILE, RunState
+from neuro2text.training.targets import fit_scale, has_target, with_speech
 
 CONFIG_FILE, SUMMARY_FILE = "training.yaml", "training.json"
 ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
@@ -38,15 +40,16 @@ def train(corpus: Corpus, out: Path, config: TrainConfig | None = None, started:
 
     `started` is the `time.time()` from which `max_minutes` counts.
     """
-    config = config or TrainConfig()
-    val = Examples.of(corpus.select("val"), config.model.head.units)
-    return _train(_training_examples(corpus, config), val, Path(out), config, started)
+    config = _on_base(config or TrainConfig())
+    return _train(_training_examples(corpus, config), _examples(corpus, "val", config), Path(out), config, started)
 
 
 def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started: float | None = None) -> Model:
     """Checks that the model can learn a few trials by heart, with nothing to hold it back."""
     if trials < 1:
         raise InputError(f"--overfit {trials}: give at least one trial")
+    if config.base or config.model.head.kind == "none":
+        raise InputError("--overfit checks the token head, which this config does not train")
     examples = _training_examples(corpus, config).spread(trials)
     plain = AugmentConfig(noise=0, offset=0, stretch=0, warp=0, shift=0, masks=0)
     config = config.model_copy(update={"augment": plain, "steps": config.steps or max(OVERFIT_STEPS, 4 * trials)})
@@ -59,9 +62,36 @@ def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started
     return model
 
 
+def _on_base(config: TrainConfig) -> TrainConfig:
+    """With a base model, all of `model` but the regression head is the base's."""
+    if config.base is None:
+        return config
+    regression = {"regression": config.model.regression}
+    model = Model.load(config.base).spec.model.model_copy(update=regression)
+    if not config.model.regression or config.model not in (model, ModelConfig().model_copy(update=regression)):
+        raise InputError(f"{config.base}: with a base model, set model.regression and nothing else under model")
+    return config.model_copy(update={"model": parse_config(ModelConfig, model.model_dump(), config.base)})
+
+
+def _examples(corpus: Corpus, split: str, config: TrainConfig) -> Examples:
+    """The trials that have what each head learns from."""
+    trials, head, regression = corpus.select(split), config.model.head, config.model.regression
+    examples = Examples(trials, [()] * len(trials)) if head.kind == "none" else Examples.of(trials, head.units)
+    if regression is None:
+        return examples
+    kept = [index for index, usable in enumerate(has_target(examples.corpus, regression)) if usable]
+    needed = "text" if regression.audio == "tts" else "audio"
+    if len(examples) and not kept and split == "train":
+        hint = "; --voice tts synthesises it from the prompts" * (needed == "audio")
+        raise InputError(f"{corpus.path}: its training trials have no {needed}{hint}")
+    if len(kept) < len(examples):
+        logger.warning("%d %s trials have no %s, and are left out", len(examples) - len(kept), split, needed)
+    return examples.take(kept)
+
+
 def _training_examples(corpus: Corpus, config: TrainConfig) -> Examples:
-    examples = Examples.of(corpus.select("train"), config.model.head.units)
-    if not any(examples.labels):
+    examples = _examples(corpus, "train", config)
+    if not (len(examples) if config.model.head.kind == "none" else any(examples.labels)):
         raise InputError(f"{corpus.path}: there are no labelled trials in its train split")
     if any(BLANK in labels for labels in examples.labels):
         raise InputError(f"{corpus.path}: its labels hold {BLANK}, which is CTC's own token")
@@ -83,38 +113,60 @@ def _train(examples: Examples, val: Examples, out: Path, asked: TrainConfig, sta
     fitting, short = examples.that_fit(model)
     if len(fitting) < config.devices * config.nodes:
         raise InputError(f"{examples.corpus.path}: it has fewer training trials than there are processes")
+    val = val.spread(config.validation_trials)
+    if config.model.regression:
+        fitting, val = with_speech([fitting, val], config.model.regression, asked.tts_cache)
+        fit_scale(model.regression_head, fitting)
     if state:
         model.network.load_state_dict(state.weights)
         logger.info("Resuming from step %d", state.step)
     else:
         config = config.model_copy(update={"precision": "bf16" if uses_bf16(config, model.parameter_count) else "fp32"})
         state = RunState(config.model_dump(mode="json"))
-        fit_normaliser(model, examples)
-        fit_projection(model, fitting)
+        if config.base is None:
+            fit_normaliser(model, examples)
+            fit_projection(model, fitting)
     logger.info("Training %s parameters on %d trials", f"{model.parameter_count:,}", len(fitting))
     if not len(val):
         logger.warning("There are no labelled val trials, so the last weights are kept")
     if state.step < sized(config.steps):
         state.seconds += time.time() - started
         batches = Batches(fitting, model, sized(config.batch_size), config.seed)
-        if not fit(Loop(model, batches, val.spread(config.validation_trials), state, checkpoint), config):
+        if not fit(Loop(model, batches, val, state, checkpoint), config):
             return model
     return _save(model, checkpoint, out, {"trials": len(fitting), "too_short": short})
 
 
 def _checkpoint_path(out: Path, config: TrainConfig, *parts: Examples) -> Path:
     """Named after the data and the settings, so that a run neither resumes nor overwrites another one."""
-    settings = config.model_dump_json(exclude={"checkpoint_seconds", "tensorboard"})
+    settings = config.model_dump_json(exclude={"checkpoint_seconds", "tensorboard", "tts_cache"})
     key = xxhash.xxh3_64_hexdigest("".join([settings, *(part.corpus.fingerprint for part in parts)]).encode())
     return Path(f"{out.resolve()}.unfinished") / f"{key}.pt"
 
 
 def _new_model(examples: Examples, config: TrainConfig, rate: float) -> Model:
     info, sessions = examples.corpus.info, tuple(examples.corpus.sessions)
-    tokens = token_set(examples.labels, config.model.head.units)
+    tokens = () if config.model.head.kind == "none" else token_set(examples.labels, config.model.head.units)
     torch.manual_seed(config.seed)
+    if config.base:
+        return _beside_base(Model.load(config.base), examples, config.model)
     facts = {"rate": rate, "channels": info.channels, "simulated": info.simulated}
     return Model(ModelSpec.model_validate(facts | {"sessions": sessions, "tokens": tokens, "model": config.model}))
+
+
+def _beside_base(base: Model, examples: Examples, config: ModelConfig) -> Model:
+    """A copy of `base` in which only a fresh regression head can learn."""
+    with naming(examples.corpus.path):
+        base.batch([examples.corpus[0]], labelled=False)  # refuses another rate or channel count
+        if unknown := {label for labels in examples.labels for label in labels} - set(base.tokens):
+            raise InputError(f"the base model has no token {min(unknown)!r}")
+    simulated = base.spec.simulated or examples.corpus.info.simulated
+    model = Model(base.spec.model_copy(update={"model": config, "simulated": simulated}))
+    base.network.regression = None
+    model.network.load_state_dict(base.network.state_dict(), strict=False)
+    model.network.requires_grad_(False)
+    model.regression_head.requires_grad_(True)
+    return model
 
 
 def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -> Model:
@@ -125,6 +177,7 @@ def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -
         "steps": state.step,
         "kept_step": state.best_step or state.step,
         "val_error": state.best_error,
+        "val_regression": state.best_regression,
         "seconds": state.seconds,
         "processor_seconds": state.processor_seconds,
         "loading_share": state.loading_seconds / state.step_seconds,
@@ -136,6 +189,7 @@ def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -
     with suppress(OSError):  # another run's checkpoint stays
         checkpoint.parent.rmdir()
     score = "" if state.best_error is None else f", val {ERROR_NAMES[model.units]} {state.best_error:.1f}%"
+    score += "" if state.best_regression is None else f", val regression loss {state.best_regression:.3f}"
     logger.info("Saved %s: %d steps in %.0f s%s", out, state.step, state.seconds, score)
     if state.best_error is not None and state.best_error > PLATEAU_ERROR:
         logger.warning("The model has learned little. Give it more time or trials, or check the data with --overfit 8")

@@ -35,7 +35,7 @@ def test_changed_timing_keeps_order_and_room_for_the_labels():
     ramp = torch.arange(100.0).repeat(3, 1)[..., None]
     seen = set()
     for _ in range(50):
-        signal, changed = Augmenter(AugmentConfig(stretch=0.5, masks=0)).change_timing(ramp, lengths, shortest)
+        signal, changed, _ = Augmenter(AugmentConfig(stretch=0.5, masks=0)).change_timing(ramp, lengths, shortest)
         assert (changed >= shortest).all()
         for row, length, before in zip(signal[..., 0], changed, lengths, strict=True):
             assert (row[:length].diff() >= 0).all() and before - 5 <= row[length - 1] < before
@@ -47,7 +47,7 @@ def test_the_published_masks_hide_about_half_of_a_trial():
     torch.manual_seed(0)
     masking = AugmentConfig(stretch=0, warp=0, shift=0, masks=20, mask_share=0.075)
     lengths = torch.full((200,), 400)
-    signal, _ = Augmenter(masking).change_timing(torch.ones(200, 400, 1), lengths, lengths)
+    signal, *_ = Augmenter(masking).change_timing(torch.ones(200, 400, 1), lengths, lengths)
     assert signal.mean().item() == pytest.approx((1 - 0.075 / 2) ** 20, abs=0.02)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from neuro2text.corpus.readers.source import Source
 from neuro2text.errors import InputError, reading
 from neuro2text.io.audio import AUDIO_SUFFIXES
 from neuro2text.io.tables import read_jsonl
@@ -20,6 +21,14 @@ class Recording:
     phones: list[Span]  # each list is empty where the file has none
     syllables: list[Span]
     words: list[Span]
+
+
+def read(source: Path) -> Source:
+    """The speech, with simulated signals."""
+    from neuro2text.corpus.simulator.config import RecordedSpeechConfig
+    from neuro2text.corpus.simulator.recorded_speech import simulate_from
+
+    return simulate_from(source, RecordedSpeechConfig())
 
 
 def read_recordings(folder: Path) -> list[Recording]:

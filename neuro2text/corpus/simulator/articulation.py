@@ -34,6 +34,7 @@ DIPHTHONGS = {"AW": ("AA", "UH"), "AY": ("AA", "IH"), "EY": ("EH", "IY"), "OW": 
 HABITS = 8  # dimensions for how this speaker makes each phone, beyond the textbook
 DIMENSIONS = len(GESTURES) + 5 + HABITS
 COARTICULATION = 0.25  # the SD of the blur between neighbouring targets, in phone lengths
+FINE_STEPS = 4  # a frame, for phones whose times are given
 REST_SECONDS = (0.2, 0.5)  # before and after the sentence
 _INDEX = {token: index for index, token in enumerate((*PHONES, SIL))}
 
@@ -64,9 +65,26 @@ class Speaker:
         lengths = (
             self.phone_frames * tempo * self.lengths[tokens] * generator.lognormal(0, np.where(speaking, 0.2, 0.4))
         )
-        misses = generator.normal(0, self.motor_noise / np.sqrt(DIMENSIONS), (len(tokens), 1, DIMENSIONS))
-        targets = (self.targets[tokens] + misses * speaking[:, None, None]).reshape(-1, DIMENSIONS)  # (halves, dims)
+        targets = self._aim(tokens, generator)
         frames = np.diff(np.round(np.cumsum(lengths.repeat(2) / 2)), prepend=0).astype(int)  # (halves,)
         before, after = np.round(generator.uniform(*REST_SECONDS, size=2) * RATE).astype(int)
         steps = np.pad(targets.repeat(frames, axis=0), [(before, after), (0, 0)]).astype(np.float32)
         return gaussian_filter1d(steps, COARTICULATION * self.phone_frames, axis=0)
+
+    def follow(
+        self, phones: Sequence[tuple[str, float, float]], frames: int, generator: np.random.Generator
+    ) -> np.ndarray:
+        """As `say`, for phones with their start and end in seconds. Between them the tract rests."""
+        targets = self._aim(np.array([_INDEX[phone] for phone, _, _ in phones]), generator)
+        steps = np.zeros((frames * FINE_STEPS, DIMENSIONS), np.float32)
+        edges = np.array([np.linspace(start, end, 3) for _, start, end in phones]) * RATE * FINE_STEPS
+        halves = np.round(np.stack([edges[:, :2].ravel(), edges[:, 1:].ravel()], 1)).astype(int)
+        for target, (start, end) in zip(targets, halves, strict=True):
+            steps[start:end] = target
+        blurred = gaussian_filter1d(steps, COARTICULATION * self.phone_frames * FINE_STEPS, axis=0)
+        return blurred.reshape(frames, FINE_STEPS, DIMENSIONS).mean(1)
+
+    def _aim(self, tokens: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """(2 halves of each token, dimensions): the targets as they are reached."""
+        misses = generator.normal(0, self.motor_noise / np.sqrt(DIMENSIONS), (len(tokens), 1, DIMENSIONS))
+        return (self.targets[tokens] + misses * (tokens != _INDEX[SIL])[:, None, None]).reshape(-1, DIMENSIONS)

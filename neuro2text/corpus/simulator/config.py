@@ -8,6 +8,19 @@ from pydantic import Field, model_validator
 from neuro2text.io.config import Config
 
 
+class RecordedSpeechConfig(Config):
+    """For a cortex that is driven by real recordings of speech. Shared names mean what they do in `SimulatorConfig`."""
+
+    seed: int = Field(default=0, ge=0)
+    val_share: float = Field(default=0.07, gt=0, le=0.4)  # the recordings are taken in order: train, val, test
+    test_share: float = Field(default=0.135, gt=0, le=0.4)
+    electrodes: int = Field(default=128, ge=1, le=4096)
+    tuning: float = Field(default=0.4, ge=0, le=2)
+    prosody: float = Field(default=0.4, ge=0, le=2)  # the drive from pitch, and from loudness; articulation's is 1
+    motor_noise: float = Field(default=0.5, ge=0, le=5)
+    shared_noise: float = Field(default=0.34, ge=0, le=2)
+
+
 class SimulatorConfig(Config):
     seed: int = Field(default=0, ge=0)
     text: Path | None = None  # one sentence a line; by default the model-written ones in the package

@@ -13,9 +13,16 @@ MOST_CROSSINGS = 8.0  # the mean in one bin, bounded by the refractory period
 
 
 class Cortex:
-    def __init__(self, electrodes: int, tuning: float, shared_noise: float, generator: np.random.Generator) -> None:
+    def __init__(
+        self,
+        electrodes: int,
+        tuning: float,
+        shared_noise: float,
+        generator: np.random.Generator,
+        dimensions: int = DIMENSIONS,
+    ) -> None:
         # One standard-normal column an electrode, so that drift can turn it without changing its statistics.
-        self._state = generator.normal(size=(DIMENSIONS + 1, electrodes))  # tuning weights, then the resting rate
+        self._state = generator.normal(size=(dimensions + 1, electrodes))  # tuning weights, then the resting rate
         self._depth = tuning * generator.gamma(3, 1 / 3, electrodes)  # a few electrodes are strongly tuned
         loadings = generator.normal(size=(SHARED_SOURCES, electrodes)) / np.sqrt(SHARED_SOURCES)
         loadings[0] = generator.normal(0.38, 0.3, electrodes)  # arousal, which moves most electrodes together

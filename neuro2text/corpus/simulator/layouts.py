@@ -23,11 +23,14 @@ LABEL_LENGTH = 500  # T15 pads its labels to this
 T12_SURVIVING = 0.5  # of the crossings at one threshold, the share that also crosses the next
 
 
+def array_names(electrodes: int) -> list[str]:
+    return [f"array {electrode // ARRAY_ELECTRODES + 1}" for electrode in range(electrodes)]
+
+
 def simulate_corpus(config: SimulatorConfig, path: str | Path) -> Corpus:
     """Every split is labelled, the test split too."""
-    arrays = [f"array {electrode // ARRAY_ELECTRODES + 1}" for electrode in range(config.electrodes)]
     trials = (trial for block in simulate_blocks(config) for trial in block.trials())
-    return write_corpus(trials, path, electrode_info(arrays, "simulator", simulated=True))
+    return write_corpus(trials, path, electrode_info(array_names(config.electrodes), "simulator", simulated=True))
 
 
 def simulate_release(config: SimulatorConfig, path: Path, layout: str) -> None:

@@ -1,0 +1,1 @@
+"""Speech as mel frames: their definition, alignment, vocoders, text-to-speech and scores."""
