@@ -28,7 +28,7 @@ RESIDENT_BYTES = 64 << 20  # read from the map before its pages are handed back
 class _Store:
     """The mapped file, shared by every selection from one corpus."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, made_from: Path | None = None) -> None:
         check_folder(path, FORMAT, VERSION)
         with reading(path, "a corpus"), (path / DATA_FILE).open("rb") as file:
             self.info = parse_config(CorpusInfo, json.loads((path / INFO_FILE).read_bytes()), path / INFO_FILE)
@@ -46,12 +46,12 @@ class _Store:
                 features = getattr(batch["features"], "storage", batch["features"])
                 self._rows += [(features, batch["audio"], row) for row in range(len(batch))]
                 self._release()
-        self.path = path.resolve()
+        self._folder, self.path = path.resolve(), made_from or path.resolve()
         self.columns["phonemes"] = [None if found is None else tuple(found) for found in self.columns["phonemes"]]
         self._resident = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Store, (self.path,)
+        return _Store, (self._folder, self.path)
 
     def _release(self) -> None:
         """Mapped pages count against a job's memory until they are let go; they stay in the system's file cache."""
@@ -77,8 +77,9 @@ class Corpus:
         self.path, self.info = store.path, store.info
 
     @classmethod
-    def open(cls, path: str | Path) -> "Corpus":
-        store = _Store(Path(path))
+    def open(cls, path: str | Path, made_from: Path | None = None) -> "Corpus":
+        """A temporary corpus goes by the `path` of the one that it was `made_from`, which users know."""
+        store = _Store(Path(path), made_from)
         return cls(store, list(range(len(store.columns["id"]))), store.columns["split"])
 
     def __len__(self) -> int:
@@ -113,6 +114,10 @@ class Corpus:
     def take(self, indices: Iterable[int]) -> "Corpus":
         chosen = list(indices)
         return Corpus(self._store, [self._rows[index] for index in chosen], [self._splits[index] for index in chosen])
+
+    def spread(self, count: int) -> "Corpus":
+        """At most `count` trials, evenly spaced."""
+        return self.take(range(0, len(self), max(-(-len(self) // count), 1)))
 
     def select(self, split: str | None = None, sessions: Collection[str] | None = None) -> "Corpus":
         if split is not None and split not in SPLITS:

@@ -36,8 +36,11 @@ def signals_only(recording: Recording) -> Recording:
     path, samples, channels = recording.path, recording.samples, len(recording.channels)
     if not samples:
         raise InputError(f"{path}: it is empty")
-    # Binned spikes may have more channels than frames, but no trial is over in a moment.
-    if channels > samples and (recording.seconds < 0.3 or (channels > 2 * samples and recording.rate > 100)):
+    if recording.rate > 100:
+        transposed = channels > (samples if recording.seconds < 0.3 else 2 * samples)
+    else:  # binned spikes often have more channels than frames
+        transposed = channels > 512 and recording.seconds < 0.3
+    if transposed:
         raise InputError(
             f"{path}: {samples} samples of {channels} channels looks transposed; save it as time by channel"
         )

@@ -37,8 +37,8 @@ def read(path: Path, rate: float | None) -> Recording:
             raise InputError(f"{path}: sample {sample} of {name} is {'missing' if pd.isna(cell) else repr(cell)}")
     if not signals:
         raise InputError(f"{path}: none of its columns is a signal")
-    stated = float(found[1]) if (found := _TITLE_RATE.search(title)) else None
-    rate = known_rate(path, stated or (None if rate else _rate_of_clock(table)), rate)
+    stated = float(found[1]) if (found := _TITLE_RATE.search(title)) else _rate_of_clock(table, rate)
+    rate = known_rate(path, stated, rate)
     channels = [re.sub(r"(?i)^EEG\.", "", name) for name in signals]
     recording = Recording.of(path, np.stack(list(signals.values()), 1, dtype=np.float32), rate, channels)
     left_out = tuple(name for name in table.columns if name not in signals)
@@ -112,13 +112,14 @@ def _header(above: list[list[str]], title: str, least: float) -> list[str]:
     return []
 
 
-def _rate_of_clock(table: pd.DataFrame) -> float | None:
+def _rate_of_clock(table: pd.DataFrame, given: float | None) -> float | None:
+    """Time stamps are rough, so a given rate stands unless they are clearly in seconds and disagree."""
     for name in table.columns:
         if _CLOCK.fullmatch(words_of(name)):
             times = pd.to_numeric(table[name], errors="coerce").to_numpy(float)
             rate = clock_rate(times / (1000 if words_of(name).endswith(" ms") else 1))
             if rate and rate > 5:  # anything slower is a count of samples, or milliseconds that do not say so
-                return rate
+                return rate if not given or 0.1 < abs(np.log(rate / given)) < 3 else None
     return None
 
 

@@ -1,0 +1,136 @@
+"""A model that tells a few words or phrases apart, for data too small to train a network on."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import NoReturn, Self
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+from torch import Tensor
+
+from neuro2text.corpus.trial import Trial
+from neuro2text.errors import InputError
+from neuro2text.io.threads import in_threads
+from neuro2text.models.classifier.activity import Activity, session_gains
+from neuro2text.models.classifier.shift import session_shift
+from neuro2text.models.classifier.views import Viewer
+from neuro2text.models.config import ModelSpec, sized
+from neuro2text.models.model import Model, Trials, check_channels, check_trial
+from neuro2text.text.pronounce import english
+from neuro2text.text.tokens import TOKENS
+
+SPELLING_DOUBT = 1e-6  # the probability of each token that `log_probs` does not spell
+
+
+class Classifier(Model):
+    """Linear discriminants on several views of a whole raw trial. It has no network, and so cannot stream.
+
+    A session that it knows has stored gains and a score shift. A trial of any other is scaled by itself alone.
+    """
+
+    def __init__(self, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+        self.spec, self.raw, self.phrases = spec, sized(spec.raw), list(spec.phrases)
+        self.tokens, self.sessions, self.units = list(spec.tokens), list(spec.sessions), "phonemes"
+        self.frame_seconds = 1 / spec.rate
+        self._arrays = {name: value.numpy() for name, value in weights.items()}
+        self._viewer = Viewer(**{field.name: self._arrays[field.name] for field in fields(Viewer)})
+        self._check_arrays()
+
+    @property
+    def network(self) -> NoReturn:  # type: ignore[override]
+        raise InputError(
+            f"this model tells {len(self.phrases)} phrases apart in whole trials, and has no network to stream or "
+            "adapt; train one with --set classifier=false"
+        )
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(array) for name, array in self._arrays.items()}
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu")
+
+    @property
+    def parameter_count(self) -> int:
+        return self._arrays["weight"].size
+
+    @property
+    def lookahead_seconds(self) -> None:
+        return None
+
+    def phrase_log_probs(self, trials: Trials) -> np.ndarray:
+        """(trials, phrases)."""
+        check_channels(trials, self.spec)
+        return log_softmax(in_threads(lambda index: self._scores(trials[index]), len(trials), "classifying"), axis=1)
+
+    def transcribe(self, trials: Trials, lm: object = None, lm_weight: float = 0.5) -> list[str]:
+        if lm is not None:
+            raise InputError(f"{lm}: only a character CTC model is searched with this language model")
+        return [self.phrases[index] for index in self.phrase_log_probs(trials).argmax(1)]
+
+    def trial_tokens(self, trials: Trials) -> list[list[str]]:
+        return [list(english().phonemes(phrase)) for phrase in self.transcribe(trials)]
+
+    def trial_log_probs(self, trials: Trials) -> list[np.ndarray]:
+        """The likeliest phrase's phonemes with blanks between them, so that any `Decoder` can read it."""
+        table = np.log(np.eye(len(TOKENS), dtype=np.float32) * (1 - len(TOKENS) * SPELLING_DOUBT) + SPELLING_DOUBT)
+        spelled = ([TOKENS.index(token) for token in tokens] for tokens in self.trial_tokens(trials))
+        return [table[[0, *(frame for token in tokens for frame in (token, 0))]] for tokens in spelled]
+
+    def with_session(self, session: str, trials: Trials = ()) -> Self:
+        """A copy whose gains and score shift for `session` come from these trials. Their labels are not read."""
+        if not len(trials):
+            return self
+        check_channels(trials, self.spec)
+        levels = in_threads(lambda index: self._activity(trials[index]).levels(), len(trials), "measuring")
+        gains = session_gains(levels, self._arrays["usual_rise"])
+        scores = in_threads(lambda index: self._linear(self._activity(trials[index]), gains), len(trials), "measuring")
+        shift = session_shift(np.array(scores), self._arrays["usual_scores"], self._arrays["score_spread"])
+        kept, weights = [index for index, name in enumerate(self.sessions) if name != session], self.weights
+        for name, row in {"session_gains": gains, "session_shift": shift, "session_known": np.array(1.0)}.items():
+            weights[name] = torch.from_numpy(np.concatenate([self._arrays[name][kept], row[None]]))
+        sessions = (*(self.sessions[index] for index in kept), session)
+        return type(self)(self.spec.model_copy(update={"sessions": sessions}), weights)
+
+    def knows(self, session: str) -> bool:
+        return session in self.sessions and bool(self._arrays["session_known"][self.sessions.index(session)])
+
+    def _activity(self, trial: Trial) -> Activity:
+        check_trial(trial, self.raw)
+        return Activity.of(trial.features, self.raw)
+
+    def _linear(self, activity: Activity, gains: np.ndarray) -> np.ndarray:
+        return (
+            np.concatenate(self._viewer.views(activity.scaled(gains))) @ self._arrays["weight"] + self._arrays["bias"]
+        )
+
+    def _scores(self, trial: Trial) -> np.ndarray:
+        activity, row = self._activity(trial), self.session_index(trial.session)
+        if not self.knows(trial.session):
+            return self._linear(activity, session_gains([activity.levels()], self._arrays["usual_rise"]))
+        return self._linear(activity, self._arrays["session_gains"][row]) - self._arrays["session_shift"][row]
+
+    def _check_arrays(self) -> None:
+        gains, phrases, sessions = (
+            (len(self.raw.bands) + 1, len(self.raw.channels)),
+            len(self.phrases),
+            len(self.sessions),
+        )
+        silence = Activity.of(np.zeros((self.raw.hop, len(self.raw.channels))), self.raw)
+        shapes = {
+            "weight": (sum(map(len, self._viewer.views(silence))), phrases),
+            "bias": (phrases,),
+            "usual_rise": gains,
+            "usual_scores": (phrases, phrases),
+            "score_spread": (phrases, phrases),
+            "session_gains": (sessions, *gains),
+            "session_shift": (sessions, phrases),
+            "session_known": (sessions,),
+        }
+        for name, array in self._arrays.items():
+            if array.shape != shapes.pop(name, array.shape) or not np.isfinite(array).all():
+                raise ValueError(f"{name} does not fit the config, or is not finite")
+        if shapes:
+            raise ValueError(f"{min(shapes)} is absent")
