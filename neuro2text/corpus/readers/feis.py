@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas
 
-from neuro2text.corpus.readers.scalp import AUDIO_RATE, read_clip, scalp_info
+from neuro2text.corpus.readers.scalp import AUDIO_RATE, scalp_info
 from neuro2text.corpus.readers.source import Source, find_release_files
 from neuro2text.corpus.store import signal_fault
 from neuro2text.corpus.trial import Split, Trial
 from neuro2text.errors import InputError, reading
+from neuro2text.io.audio import read_audio
 from neuro2text.io.progress import progress
 from neuro2text.text.tokens import SIL
 
@@ -69,14 +70,13 @@ def _clip_files(folder: Path) -> dict[str, Path]:
 
 
 def _read_person(subject: str, tables: list[Path], clip_files: dict[str, Path]) -> Iterator[Trial]:
-    clips = {label: read_clip(path) for label, path in clip_files.items()}
+    clips = {label: read_audio(path, AUDIO_RATE) for label, path in clip_files.items()}
     found = sorted((item for path in tables for item in _read_table(path, subject)), key=lambda item: item[1].start)
-    last_run = max(trial.block for _, trial in found)
-    first_test = min(number for number, trial in found if trial.block == last_run)
+    earlier = sorted({number for number, trial in found if trial.block != found[-1][1].block})
     for number, trial in found:
         split: Split = "train"
-        if first_test > found[0][0]:  # a single run has nothing to hold out
-            split = "test" if number >= first_test else "val" if number >= first_test - VAL_TRIALS else "train"
+        if earlier:  # a single run has nothing to hold out
+            split = "test" if number > earlier[-1] else "val" if number in earlier[-VAL_TRIALS:] else "train"
         if trial.text in clips:  # a phase repeats its phone once a second, as the release's combined_wavs do
             audio = np.tile(clips[trial.text], max(round(len(trial.features) / RATE), 1))
             trial = replace(trial, audio=audio, audio_rate=AUDIO_RATE)

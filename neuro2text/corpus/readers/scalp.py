@@ -4,8 +4,6 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from neuro2text.corpus.info import CorpusInfo
 from neuro2text.errors import InputError, reading
 from neuro2text.io.output import MANIFEST
@@ -28,13 +26,3 @@ def files_below(source: Path, pattern: str) -> list[Path]:
         raise InputError(f"{source}: no such file or folder")
     found = source.resolve().rglob(pattern) if source.is_dir() else [source.resolve()] * source.match(pattern)
     return sorted(path for path in found if not path.name.startswith(".") and "__MACOSX" not in path.parts)
-
-
-def read_clip(path: Path) -> np.ndarray:
-    """Mono, at `AUDIO_RATE`."""
-    import soundfile
-    from scipy.signal import resample_poly
-
-    with reading(path, "audio"):
-        samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        return resample_poly(samples.mean(1), AUDIO_RATE, rate).astype(np.float32)
