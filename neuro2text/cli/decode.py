@@ -39,12 +39,21 @@ def _add_input_options(parser: ArgumentParser, split_help: str) -> None:
         nargs="+",
         type=Path,
         metavar="INPUT",
-        help="a corpus or recording (with --model), posteriors .npz, a table of phonemes, or .jsonl candidates; "
-        "several candidate files or earlier outputs are merged",
+        help="a corpus, table of trials or recording (with --model), posteriors .npz, a table of phonemes, "
+        "or .jsonl candidates; several candidate files or earlier outputs are merged",
     )
-    parser.add_argument("--lm", type=Path, help="a folder from `lm build` or `lm import`")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--split", choices=("train", "val", "test"), help=split_help)
+    parser.add_argument(
+        "--no-calibration",
+        action="store_true",
+        help="decode each raw trial on its own, without scaling a new session by all of its signals",
+    )
+    add_decoder_options(parser)
+
+
+def add_decoder_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--lm", type=Path, help="a folder from `lm build` or `lm import`")
     parser.add_argument(
         "--rescorer",
         nargs="?",
@@ -57,7 +66,7 @@ def _add_input_options(parser: ArgumentParser, split_help: str) -> None:
     parser.add_argument("--hotwords", type=Path, metavar="FILE", help="names and phrases to add, one a line")
 
 
-def _settings(options: Namespace) -> "Settings":
+def decoder_settings(options: Namespace) -> "Settings":
     from neuro2text.decoding.hotwords import read_hotwords
     from neuro2text.decoding.settings import Settings
     from neuro2text.io.config import load_config
@@ -76,23 +85,19 @@ def _read(options: Namespace, split: str | None) -> "Utterances":
         from neuro2text.models.model import Model
 
         model = Model.load(options.model)
-    inputs = [read_input(path, model, split, options.lm) for path in options.inputs]
+    inputs = [read_input(path, model, split, options.lm, not options.no_calibration) for path in options.inputs]
     return inputs[0] if len(inputs) == 1 else join(inputs, max(inputs, key=lambda one: bool(one.items[0].sentence)))
 
 
 def _tune(options: Namespace) -> None:
+    from neuro2text.decoding.inputs import in_split
     from neuro2text.decoding.tuning import tune
 
     check_outputs([options.out], [*options.inputs, options.hotwords])
-    start = _settings(options)
+    start = decoder_settings(options)
     utterances = _read(options, options.split or ("val" if options.inputs[0].is_dir() else None))
     if not options.split and any("split" in item.labels for item in utterances):  # never the test split unasked
-        splits = {item.labels.get("split") for item in utterances}
-        if "val" not in splits:
-            raise InputError(f"{utterances.source}: it has no val trials; name the split to tune on with --split")
-        utterances = utterances.take(
-            index for index, item in enumerate(utterances) if item.labels.get("split") == "val"
-        )
+        utterances = in_split(utterances, "val")
     tune(utterances, options.lm, options.rescorer, start).save(options.out)
 
 
@@ -108,7 +113,7 @@ def _decode(options: Namespace) -> None:
     check_outputs(outputs, [*options.inputs, options.settings, options.hotwords])
     if options.threads is not None and options.threads < 1:
         raise InputError("--threads must be 1 or more")
-    decoder = Decoder.load(options.lm, _settings(options), options.rescorer)
+    decoder = Decoder.load(options.lm, decoder_settings(options), options.rescorer)
     weights = decoder.settings.rescoring.weights
     if not options.rescorer and weights and weights.rescorer:
         logger.info(

@@ -12,6 +12,8 @@ from neuro2text.io.output import check_replaceable
 if TYPE_CHECKING:
     from neuro2text.corpus.readers.source import Source
 
+SCALP_LAYOUTS = ("feis", "karaone", "track3")
+
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("prepare", help="read a data set into a corpus, and report on it")
@@ -27,10 +29,13 @@ def register(commands: Commands) -> None:
     own.add_argument("--window", nargs=2, type=float, metavar=("FROM", "TO"), help="seconds from each event")
     parser.set_defaults(run=_prepare)
 
-    parser = commands.add_parser("simulate", help="simulate recordings from speech motor cortex")
+    parser = commands.add_parser("simulate", help="simulate intracortical recordings, or scalp EEG")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
-        "--layout", choices=["corpus", "t12", "t15"], default="corpus", help="a corpus, or the files of a release"
+        "--layout",
+        choices=["corpus", "t12", "t15", *SCALP_LAYOUTS],
+        default="corpus",
+        help="a corpus, or the files of a release",
     )
     parser.add_argument("--config", type=Path, metavar="F", help="a YAML file of simulator settings")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
@@ -68,9 +73,15 @@ def _simulate(options: argparse.Namespace) -> None:
     from neuro2text.corpus.summary import format_summary, summarise_corpus
     from neuro2text.io.config import load_config
 
-    config = load_config(SimulatorConfig, options.config, options.set)
     if options.layout == "corpus":
-        print(format_summary(summarise_corpus(simulate_corpus(config, options.out))))
+        corpus = simulate_corpus(load_config(SimulatorConfig, options.config, options.set), options.out)
+        print(format_summary(summarise_corpus(corpus)))
+        return
+    if options.layout in SCALP_LAYOUTS:
+        from neuro2text.corpus.simulator.scalp import ScalpConfig
+        from neuro2text.corpus.simulator.scalp_layouts import simulate_scalp_release
+
+        simulate_scalp_release(load_config(ScalpConfig, options.config, options.set), options.out, options.layout)
     else:
-        simulate_release(config, options.out, options.layout)
-        print(f"Wrote a simulated release in the {options.layout} layout to {options.out}")
+        simulate_release(load_config(SimulatorConfig, options.config, options.set), options.out, options.layout)
+    print(f"Wrote a simulated release in the {options.layout} layout to {options.out}")

@@ -39,6 +39,7 @@ class CutOptions:
     channels: Sequence[str] = ()  # keep only these
     events: Mapping[str, str] = field(default_factory=dict)  # keep only these events, with these texts
     window: tuple[float, float] | None = None  # seconds from each event
+    default_rate: float | None = None  # unlike `rate`, a file may contradict it
 
 
 def event_spans(recording: Recording, options: CutOptions) -> list[tuple[float, float, str]]:

@@ -6,6 +6,12 @@ from typing import Literal
 import numpy as np
 
 Split = Literal["train", "val", "test"]
+_SPLIT_NAMES = {"training": "train", "dev": "val", "valid": "val", "validation": "val", "testing": "test"}
+
+
+def split_name(cell: str) -> str:
+    """Maps the usual names of the splits onto ours."""
+    return _SPLIT_NAMES.get(cell.lower(), cell.lower())
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,63 +3,53 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neuro2text.corpus.trial import split_name
 from neuro2text.decoding.settings import MOST_CANDIDATES
 from neuro2text.decoding.utterances import Phonemes, Utterance, Utterances
 from neuro2text.errors import InputError, naming, reading
 from neuro2text.io.output import output_file
-from neuro2text.io.tables import read_jsonl, read_table
+from neuro2text.io.tables import Row, read_rows
 from neuro2text.text.tokens import BLANK, SIL, arpabet, token_name
 
 if TYPE_CHECKING:
     from neuro2text.models.model import Model
 
-Row = Mapping[str, Any]
 POSTERIORS_VERSION = 1
+RECORDING_SUFFIXES = (".npy", ".mat", ".edf", ".bdf", ".vhdr", ".set", ".cnt", ".fif", ".xdf", ".nwb")
 LABELS = ("session", "split", "corpus", "new_session")
 
 
 def read_input(
-    path: Path, model: "Model | None" = None, split: str | None = None, lm: Path | None = None
+    path: Path, model: "Model | None" = None, split: str | None = None, lm: Path | None = None, calibrate: bool = True
 ) -> Utterances:
-    """`lm` is only read for a character model, which has its own search."""
+    """`lm` is only read for a character model or a classifier. `calibrate` scales a raw model's new sessions."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if model is not None and not (path.suffix.lower() == ".npz" and _holds_posteriors(path)):
+    suffix = path.suffix.lower()
+    if model is not None and not (suffix == ".npz" and _holds_posteriors(path)):
         from neuro2text.decoding.signals import read_signals
 
-        return read_signals(path, model, split, lm)
+        return read_signals(path, model, split, lm, calibrate)
     if model is not None:
         raise InputError(f"{path}: these are posteriors already; leave out --model")
-    if (
-        path.is_dir()
-        or path.suffix.lower() == ".npy"
-        or (path.suffix.lower() == ".npz" and not _holds_posteriors(path))
-    ):
+    if path.is_dir() or suffix in RECORDING_SUFFIXES or (suffix == ".npz" and not _holds_posteriors(path)):
         raise InputError(f"{path}: this has no log_probs; a corpus or a recording needs --model")
-    if path.suffix.lower() == ".npz":
-        utterances = _read_posteriors(path)
-    else:
-        utterances = from_rows(read_rows(path, ["phonemes"]), str(path))
-    if split is not None:
-        utterances = utterances.take(
-            index for index, item in enumerate(utterances) if item.labels.get("split") == split
-        )
-        if not utterances:
-            raise InputError(f"{path}: nothing in it is marked as split {split!r}")
-    return utterances
+    read = _read_posteriors(path) if suffix == ".npz" else from_rows(read_rows(path, ["phonemes"]), str(path))
+    return read if split is None else in_split(read, split)
 
 
-def read_rows(path: Path, any_of: Sequence[str]) -> Sequence[Row]:
-    """JSON lines or a table, by the file's name."""
-    is_json = {".jsonl", ".json", ".ndjson"} & {suffix.lower() for suffix in path.suffixes}
-    return read_jsonl(path) if is_json else read_table(path, any_of=any_of)
+def in_split(utterances: Utterances, split: str) -> Utterances:
+    chosen = utterances.take(index for index, item in enumerate(utterances) if item.labels.get("split") == split)
+    if not chosen:
+        raise InputError(f"{utterances.source}: nothing in it is marked as split {split!r}; name another with --split")
+    return chosen
 
 
 def from_rows(rows: Sequence[Row], source: str) -> Utterances:
@@ -84,7 +74,7 @@ def reference_of(row: Row, number: int) -> Utterance:
         id=str(number if name in (None, "") else name),
         sentence=None if sentence is None else str(sentence),
         reference_phonemes=parse_phonemes(str(phonemes)) if phonemes else None,
-        labels={name: row[name] for name in LABELS if row.get(name)},
+        labels={name: split_name(str(row[name])) if name == "split" else row[name] for name in LABELS if row.get(name)},
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from neuro2text.decoding.decoder import Decoder
 from neuro2text.decoding.merging import Merger, default_weights, is_ranked
 from neuro2text.decoding.result import Result
+from neuro2text.decoding.settings import Weights
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError, naming
 from neuro2text.io.progress import progress
@@ -22,6 +23,12 @@ PHONEME_DEFAULTS = {
     "beam": 14,
     "most_active": 400,
 }
+# A classifier has learned how often each phrase is said, so a language model only breaks ties.
+CLASSIFIER_WEIGHTS = Weights(acoustic=1, ngram=0.1)
+
+
+class Classified(Utterances):
+    """Candidates whose scores are a classifier's log probabilities."""
 
 
 def transcribe(utterances: Utterances, decoder: Decoder) -> list[dict[str, Any]]:
@@ -68,7 +75,8 @@ def search_input(utterances: Utterances, decoder: Decoder) -> tuple[list[np.ndar
 
 def _merge(utterances: Utterances, decoder: Decoder) -> list[Result]:
     merger, recombine = Merger(decoder.lm, decoder.confusions), not is_ranked(utterances)
-    weights, results = decoder.settings.merging or default_weights(utterances, decoder.settings), []
+    usual = CLASSIFIER_WEIGHTS if isinstance(utterances, Classified) else default_weights(utterances, decoder.settings)
+    weights, results = decoder.settings.merging or usual, []
     for item in progress(utterances.items, "merging"):
         with naming(_name(utterances, item)):
             ranked = merger.candidates(item, recombine).ranked(weights)

@@ -10,6 +10,7 @@ from neuro2text.features.raw_config import RawSpec
 SLOW_CUTOFF = 0.4  # Hz; electrode drift lies below
 PRIMING_SECONDS, LEAD_IN_SECONDS = 0.2, 1.0
 POWER_FRAMES = 3  # over which power is averaged
+CHUNK_VALUES = 1 << 18  # filtered at a time
 SMALLEST_POWER = 1e-36  # below any signal, even in tesla
 
 
@@ -82,4 +83,6 @@ class RawStream:
 
 def raw_frames(signal: np.ndarray, spec: RawSpec) -> np.ndarray:
     """A whole trial, as (frames, features). Samples after the last whole frame are left out."""
-    return RawStream(spec).push(signal, last=True)
+    stream, step = RawStream(spec), CHUNK_VALUES // len(spec.channels) + spec.hop
+    starts = range(0, len(signal), step)
+    return np.concatenate([stream.push(signal[start : start + step], start == starts[-1]) for start in starts])

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from neuro2text.corpus.trial import split_name
 from neuro2text.errors import InputError, reading
 from neuro2text.io.output import MANIFEST
-from neuro2text.io.tables import read_jsonl, read_table
+from neuro2text.io.tables import JSON_SUFFIXES, read_rows, suffixes
 from neuro2text.io.text_files import read_blocks, read_text
 from neuro2text.text.normalise import Rule, normalise_lines
 
@@ -48,7 +49,7 @@ def _blocks(source: Path) -> Iterator[str]:
             if not path.name.startswith("."):
                 yield from _blocks(path)
     elif _is_table(source):
-        yield "\n".join(_table_sentences(source))
+        yield "\n".join(_table_sentences(source, training=True))
     else:
         yield from read_blocks(source)
 
@@ -87,16 +88,17 @@ def listed_sentences(source: Path) -> list[str]:
 
 
 def _is_table(path: Path) -> bool:
-    return bool({suffix.lower() for suffix in path.suffixes} & {".tsv", ".csv", ".jsonl"})
+    return bool(suffixes(path) & {".tsv", ".csv", ".xlsx", *JSON_SUFFIXES})
 
 
-def _table_sentences(path: Path) -> list[str]:
-    is_jsonl = ".jsonl" in path.name.lower()
-    rows = read_jsonl(path) if is_jsonl else read_table(path, any_of=["sentence", "text"])
-    sentences = [row.get("sentence", row.get("text")) for row in rows]
-    if not any(sentences):
-        raise InputError(f"{path}: it has no sentence or text column")
-    return [str(sentence) for sentence in sentences if sentence]
+def _table_sentences(path: Path, training: bool = False) -> list[str]:
+    """For `training`, rows that a split column holds out are left out."""
+    rows = read_rows(path, ["sentence", "text"])
+    if training:
+        rows = [row for row in rows if split_name(str(row.get("split", ""))) not in ("val", "test")]
+    if not (sentences := [str(text) for row in rows if (text := row.get("sentence", row.get("text")))]):
+        raise InputError(f"{path}: it has no sentence or text column{', or only held-out rows' * training}")
+    return sentences
 
 
 def _corpus_sentences(folder: Path, splits: set[str]) -> list[str]:

@@ -20,10 +20,10 @@ from neuro2text.io.output import check_replaceable
 from neuro2text.io.threads import in_threads
 from neuro2text.models.calibration import calibrated
 from neuro2text.models.classifier import Classifier
-from neuro2text.models.classifier.activity import Activity, session_gains
+from neuro2text.models.classifier.activity import LONGEST_SECONDS, Activity, session_gains
 from neuro2text.models.classifier.views import Viewer
 from neuro2text.models.config import ModelConfig, ModelSpec
-from neuro2text.models.model import FORMAT, check_trial
+from neuro2text.models.model import FORMAT
 from neuro2text.text.normalise import normalise
 from neuro2text.text.tokens import TOKENS
 from neuro2text.training.config import CONFIG_FILE, SUMMARY_FILE, TrainConfig
@@ -45,8 +45,11 @@ def wants_classifier(corpus: Corpus, config: TrainConfig) -> bool:
         raise InputError(f"{min(network_settings, default='raw: false')} does not apply to a classifier")
     if config.classifier is not None or network_settings or not is_raw(corpus, config):
         return bool(config.classifier)
-    counts = Counter(_labelled(corpus, "train")[1])
-    if not (2 <= len(counts) <= MOST_PHRASES and counts.total() <= MOST_TRIALS):
+    train, texts = _labelled(corpus, "train")
+    counts = Counter(texts)
+    if not (2 <= len(counts) <= MOST_PHRASES and len(train) <= MOST_TRIALS):
+        return False
+    if (train.frames / train.column("rate")).max() > LONGEST_SECONDS:
         return False
     return median(counts.values()) >= REPEATS and median(len(phrase.split()) for phrase in counts) <= MOST_WORDS
 
@@ -102,8 +105,7 @@ def _fit(train: Corpus, labels: np.ndarray, raw: RawSpec, seed: int) -> tuple[di
     """The classifier's arrays, and each trial's held-out scores."""
 
     def activity(index: int) -> Activity:
-        check_trial(trial := train[index], raw)
-        return Activity.of(trial.features, raw)
+        return Activity.of(train[index], raw)
 
     # Trials are filtered afresh in each pass, so that memory does not grow with their length.
     levels = np.array(in_threads(lambda index: activity(index).levels(), len(train), "measuring"))

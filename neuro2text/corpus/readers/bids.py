@@ -31,12 +31,12 @@ def whole_recordings(root: Path) -> list[Cut]:
     ]
 
 
-def open_bids_recording(path: Path, rate: float | None) -> Recording:
+def open_bids_recording(path: Path, rate: float | None, default_rate: float | None) -> Recording:
     with reading(path, "a BIDS recording"), quietly(path):
         named = get_bids_path_from_fname(path)
         events = named.find_matching_sidecar("events", ".tsv", on_error="ignore")
         if path.suffix == ".nwb":  # which MNE does not read
-            recording = open_recording(path, rate)
+            recording = open_recording(path, rate, default_rate)
         else:
             recording = signals_only(from_raw(path, read_raw_bids(named, verbose="ERROR")))
     return replace(recording, events=_events(Path(events))) if events else recording

@@ -24,18 +24,20 @@ from neuro2text.io.tables import has_header
 
 OPEN_RECORDINGS = 4  # kept at a time, for tables whose rows go back and forth between files
 FOLDER_RECORDINGS = (".mff", ".ds", ".mefd")
-Opener = Callable[[Path, float | None], Recording]
+Opener = Callable[[Path, float | None, float | None], Recording]
 
 logger = logging.getLogger(__name__)
 
 
-def read(source: Path, options: CutOptions | None = None) -> Source:
+def read(source: Path, options: CutOptions | None = None, model_channels: Sequence[str] = ()) -> Source:
     options = options or CutOptions()
     cuts, by_events, open_file = _listed(source)
 
     @lru_cache(OPEN_RECORDINGS)
     def opened(path: Path, rate: float | None) -> Recording:
-        recording = open_file(path, rate or options.rate)
+        recording = open_file(path, rate or options.rate, options.default_rate)
+        if model_channels:
+            return recording.matching(model_channels, "the model")
         return recording.pick(options.channels) if options.channels else recording
 
     if by_events:
@@ -105,10 +107,12 @@ def _named(source: Path, cuts: Sequence[Cut]) -> list[Cut]:
     return named
 
 
-def _trials(cuts: Sequence[Cut], opened: Opener, first: Recording) -> Iterator[Trial]:
+def _trials(
+    cuts: Sequence[Cut], opened: Callable[[Path, float | None], Recording], first: Recording
+) -> Iterator[Trial]:
     for cut in progress(cuts, "reading", unit="trial"):
         recording = opened(cut.path, cut.rate).matching(first.channels, str(first.path))
-        signal = trial_signal(recording, cut.start, cut.end)
+        signal = _signal(recording, cut.start, cut.end)
         audio, audio_rate = _audio(cut.audio, cut, recording) if cut.audio else (None, None)
         yield Trial(
             id=cut.id,
@@ -126,7 +130,7 @@ def _trials(cuts: Sequence[Cut], opened: Opener, first: Recording) -> Iterator[T
         )
 
 
-def trial_signal(recording: Recording, start: float = 0.0, end: float | None = None) -> np.ndarray:
+def _signal(recording: Recording, start: float, end: float | None) -> np.ndarray:
     if (seconds := min(end or np.inf, recording.seconds) - start) > LONGEST_TRIAL:
         raise InputError(
             f"{recording.path}: a trial of {seconds:.0f} s is over the limit of {LONGEST_TRIAL:.0f}; "

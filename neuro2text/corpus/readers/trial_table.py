@@ -8,7 +8,7 @@ from typing import TypeGuard
 from neuro2text.corpus.cuts import Cut
 from neuro2text.corpus.recordings.channels import TEXT_COLUMNS
 from neuro2text.corpus.store import SPLITS
-from neuro2text.corpus.trial import Split
+from neuro2text.corpus.trial import Split, split_name
 from neuro2text.errors import InputError, naming
 from neuro2text.io.tables import parse_number, read_table
 
@@ -28,7 +28,6 @@ COLUMNS = {
     "split": ("split",),
     "audio": ("audio",),
 }
-SPLIT_NAMES = {"training": "train", "dev": "val", "valid": "val", "validation": "val", "testing": "test"}
 _UNIT = re.compile(r"_?[(\[](s|sec|seconds|hz)[)\]]$|_(s|sec|seconds|hz)$")
 
 
@@ -51,7 +50,7 @@ def read_cuts(path: Path) -> tuple[list[Cut], bool]:
 
 
 def _cut(folder: Path, row: Mapping[str, str]) -> Cut:
-    split = SPLIT_NAMES.get(row["split"].lower(), row["split"].lower())
+    split = split_name(row["split"])
     if split and not _is_split(split):
         raise InputError(f"its split is {row['split']!r}; choose from {', '.join(SPLITS)}")
     start, end, duration = (_seconds(row, name) for name in ("start", "end", "duration"))

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from neuro2text.corpus.recordings.channels import is_signal
-from neuro2text.corpus.recordings.recording import Event, Recording
+from neuro2text.corpus.recordings.recording import Event, Rate, Recording
 from neuro2text.errors import InputError, reading
 
 __all__ = ["Event", "Recording", "open_recording"]
@@ -20,16 +20,16 @@ MODULES = {
 }
 
 
-def open_recording(path: str | Path, rate: float | None = None) -> Recording:
-    """Opens an array, a CSV, XDF, NWB, or anything that MNE reads. `rate` is needed where the file states none."""
+def open_recording(path: str | Path, rate: float | None = None, default_rate: float | None = None) -> Recording:
+    """Opens an array, a CSV, XDF, NWB, or anything that MNE reads. A file that states no rate needs one of the two."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    read: Callable[[Path, float | None], Recording]
+    read: Callable[[Path, Rate], Recording]
     read = import_module(f"{__name__}.{MODULES.get(suffix, 'mne_files')}").read
     with reading(path, "a recording"):
-        return signals_only(read(path, rate))
+        return signals_only(read(path, Rate(rate, default_rate)))
 
 
 def signals_only(recording: Recording) -> Recording:

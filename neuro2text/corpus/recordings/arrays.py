@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neuro2text.corpus.recordings.recording import Recording, known_rate
+from neuro2text.corpus.recordings.recording import Rate, Recording
 from neuro2text.errors import InputError
 
 SIGNAL_NAMES = ("features", "data", "signal", "eeg", "emg", "ecog", "x", "trial")
@@ -14,7 +14,7 @@ RATE_NAMES = ("rate", "fs", "sfreq", "srate", "fsample", "sample_rate", "samplin
 CHANNEL_NAMES = ("channels", "ch_names", "channel_names", "clab", "label", "labels")
 
 
-def read(path: Path, rate: float | None) -> Recording:
+def read(path: Path, asked: Rate) -> Recording:
     variables = dict(_flatten(_load(path)))
     array = _signal(path, variables)
     stated = next((float(np.ravel(variables[name])[0]) for name in RATE_NAMES if name in variables), None)
@@ -23,7 +23,7 @@ def read(path: Path, rate: float | None) -> Recording:
     names = next((names for names in texts if len(set(names)) == len(names) in array.shape), [])
     if names and len(names) != array.shape[1]:  # the names settle which way round it is
         array = array.T
-    return Recording.of(path, array, known_rate(path, stated, rate), names)
+    return Recording.of(path, array, asked.of(path, stated), names)
 
 
 def _load(path: Path) -> Mapping[str, Any]:

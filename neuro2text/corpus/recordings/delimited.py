@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from neuro2text.corpus.recordings.channels import TEXT_COLUMNS, is_marker, is_signal, words_of
-from neuro2text.corpus.recordings.recording import Event, Recording, clock_rate, known_rate
+from neuro2text.corpus.recordings.recording import Event, Rate, Recording, clock_rate
 from neuro2text.errors import InputError
 from neuro2text.io.tables import split_cells
 from neuro2text.io.text_files import read_text
@@ -22,7 +22,7 @@ _TITLE_NAMES = re.compile(r"\blabels:([^,]+)")  # Emotiv's older exports have no
 _CLOCK = re.compile(r"(original )?(t|ts|time|times|timestamps?|time stamp)( (s|sec|seconds|ms|hz))?")
 
 
-def read(path: Path, rate: float | None) -> Recording:
+def read(path: Path, asked: Rate) -> Recording:
     lines = read_text(path).replace("\u2212", "-").split("\n")
     title, table = _parse(path, lines)
     names = list(table.columns)
@@ -37,8 +37,10 @@ def read(path: Path, rate: float | None) -> Recording:
             raise InputError(f"{path}: sample {sample} of {name} is {'missing' if pd.isna(cell) else repr(cell)}")
     if not signals:
         raise InputError(f"{path}: none of its columns is a signal")
-    stated = float(found[1]) if (found := _TITLE_RATE.search(title)) else _rate_of_clock(table, rate)
-    rate = known_rate(path, stated, rate)
+    stated = (
+        float(found[1]) if (found := _TITLE_RATE.search(title)) else _rate_of_clock(table, asked.given or asked.default)
+    )
+    rate = asked.of(path, stated)
     channels = [re.sub(r"(?i)^EEG\.", "", name) for name in signals]
     recording = Recording.of(path, np.stack(list(signals.values()), 1, dtype=np.float32), rate, channels)
     left_out = tuple(name for name in table.columns if name not in signals)

@@ -8,7 +8,7 @@ from pathlib import Path
 import mne
 import numpy as np
 
-from neuro2text.corpus.recordings.recording import Event, Recording, known_rate
+from neuro2text.corpus.recordings.recording import Event, Rate, Recording
 from neuro2text.errors import InputError
 
 ELECTRICAL = ("eeg", "ecog", "seeg", "dbs", "emg")
@@ -17,12 +17,12 @@ HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}  # the file throug
 PROBE_SAMPLES = 2000
 
 
-def read(path: Path, rate: float | None) -> Recording:
+def read(path: Path, asked: Rate) -> Recording:
     if (header := path.with_suffix(HEADERS.get(path.suffix.lower(), path.suffix))).exists():
         path = header
     with quietly(path):
         recording = from_raw(path, _open(path))
-    known_rate(path, recording.rate, rate)
+    asked.of(path, recording.rate)
     return recording
 
 

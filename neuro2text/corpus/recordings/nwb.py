@@ -8,19 +8,19 @@ from pynwb import NWBHDF5IO, NWBFile, TimeSeries
 from pynwb.ecephys import ElectricalSeries
 
 from neuro2text.corpus.recordings.channels import TEXT_COLUMNS, is_signal
-from neuro2text.corpus.recordings.recording import Event, Recording, clock_rate, known_rate
+from neuro2text.corpus.recordings.recording import Event, Rate, Recording, clock_rate
 from neuro2text.errors import InputError
 
 LABEL_COLUMNS = (*TEXT_COLUMNS, "stimulus", "condition", "trial_type")
 
 
-def read(path: Path, rate: float | None) -> Recording:
+def read(path: Path, asked: Rate) -> Recording:
     with NWBHDF5IO(path, "r") as reader:
         file = reader.read()
         series = _signal(path, file)
         electrical = isinstance(series, ElectricalSeries)
         times = None if series.rate else series.timestamps[:]
-        rate = known_rate(path, series.rate if times is None else clock_rate(times), rate)
+        rate = asked.of(path, series.rate if times is None else clock_rate(times))
         dataset, (samples, width) = series.data.name, (*series.data.shape, 1)[:2]
         factors = getattr(series, "channel_conversion", None)
         micro = 1e6 if electrical else 1

@@ -83,15 +83,18 @@ class Recording:
         return self
 
 
-def known_rate(path: Path, stated: float | None, given: float | None) -> float:
-    """The rate that the file states, checked against the one that the user gave."""
-    if stated and given and abs(stated / given - 1) > 0.01:
-        raise InputError(f"{path}: the file says that its rate is {stated:g} Hz, not {given:g}")
-    if not (rate := stated or given):
-        raise InputError(f"{path}: the file does not state its rate; give it in a rate column, or with --rate")
-    if not 0 < rate < np.inf:
-        raise InputError(f"{path}: its rate cannot be {rate:g} Hz")
-    return float(rate)
+class Rate(NamedTuple):
+    given: float | None  # by the user, which the file must not contradict
+    default: float | None  # where neither states one
+
+    def of(self, path: Path, stated: float | None) -> float:
+        if stated and self.given and abs(stated / self.given - 1) > 0.01:
+            raise InputError(f"{path}: the file says that its rate is {stated:g} Hz, not {self.given:g}")
+        if not (rate := stated or self.given or self.default):
+            raise InputError(f"{path}: the file does not state its rate; give it in a rate column, or with --rate")
+        if not 0 < rate < np.inf:
+            raise InputError(f"{path}: its rate cannot be {rate:g} Hz")
+        return float(rate)
 
 
 def clock_rate(seconds: np.ndarray) -> float | None:

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import pyxdf
 
-from neuro2text.corpus.recordings.recording import Event, Recording, known_rate
+from neuro2text.corpus.recordings.recording import Event, Rate, Recording
 from neuro2text.errors import InputError
 
 SIGNAL_TYPES = ("eeg", "ecog", "seeg", "ieeg", "emg", "exg", "meg")
 Stream = dict[str, Any]
 
 
-def read(path: Path, rate: float | None) -> Recording:
+def read(path: Path, asked: Rate) -> Recording:
     streams = [stream for stream in pyxdf.load_xdf(path, verbose=False)[0] if len(stream["time_stamps"])]
     markers = [stream for stream in streams if _field(stream, "channel_format") == "string" or not _rate(stream)]
     signals = [stream for stream in streams if not any(stream is other for other in markers)]
     if not signals:
         raise InputError(f"{path}: it has no stream with a steady rate")
     signal = max(signals, key=lambda one: (_field(one, "type").lower() in SIGNAL_TYPES, one["time_series"].shape[1]))
-    rate, times = known_rate(path, _rate(signal), rate), signal["time_stamps"]
+    rate, times = asked.of(path, _rate(signal)), signal["time_stamps"]
     # An event goes to its nearest sample, because the amplifier's clock drifts from its nominal rate.
     events = [
         Event(float(np.searchsorted(times, time - 0.5 / rate)) / rate, 0.0, _text(values[0]))

@@ -16,7 +16,7 @@ from neuro2text.models.classifier.activity import Activity, session_gains
 from neuro2text.models.classifier.shift import session_shift
 from neuro2text.models.classifier.views import Viewer
 from neuro2text.models.config import ModelSpec, sized
-from neuro2text.models.model import Model, Trials, check_channels, check_trial
+from neuro2text.models.model import Model, Trials, check_channels
 from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import TOKENS
 
@@ -84,9 +84,11 @@ class Classifier(Model):
         if not len(trials):
             return self
         check_channels(trials, self.spec)
-        levels = in_threads(lambda index: self._activity(trials[index]).levels(), len(trials), "measuring")
+        levels = in_threads(lambda index: Activity.of(trials[index], self.raw).levels(), len(trials), "measuring")
         gains = session_gains(levels, self._arrays["usual_rise"])
-        scores = in_threads(lambda index: self._linear(self._activity(trials[index]), gains), len(trials), "measuring")
+        scores = in_threads(
+            lambda index: self._linear(Activity.of(trials[index], self.raw), gains), len(trials), "measuring"
+        )
         shift = session_shift(np.array(scores), self._arrays["usual_scores"], self._arrays["score_spread"])
         kept, weights = [index for index, name in enumerate(self.sessions) if name != session], self.weights
         for name, row in {"session_gains": gains, "session_shift": shift, "session_known": np.array(1.0)}.items():
@@ -97,17 +99,13 @@ class Classifier(Model):
     def knows(self, session: str) -> bool:
         return session in self.sessions and bool(self._arrays["session_known"][self.sessions.index(session)])
 
-    def _activity(self, trial: Trial) -> Activity:
-        check_trial(trial, self.raw)
-        return Activity.of(trial.features, self.raw)
-
     def _linear(self, activity: Activity, gains: np.ndarray) -> np.ndarray:
         return (
             np.concatenate(self._viewer.views(activity.scaled(gains))) @ self._arrays["weight"] + self._arrays["bias"]
         )
 
     def _scores(self, trial: Trial) -> np.ndarray:
-        activity, row = self._activity(trial), self.session_index(trial.session)
+        activity, row = Activity.of(trial, self.raw), self.session_index(trial.session)
         if not self.knows(trial.session):
             return self._linear(activity, session_gains([activity.levels()], self._arrays["usual_rise"]))
         return self._linear(activity, self._arrays["session_gains"][row]) - self._arrays["session_shift"][row]
@@ -118,7 +116,7 @@ class Classifier(Model):
             len(self.phrases),
             len(self.sessions),
         )
-        silence = Activity.of(np.zeros((self.raw.hop, len(self.raw.channels))), self.raw)
+        silence = Activity.of(Trial("", np.zeros((self.raw.hop, len(self.raw.channels))), self.raw.rate), self.raw)
         shapes = {
             "weight": (sum(map(len, self._viewer.views(silence))), phrases),
             "bias": (phrases,),

@@ -7,12 +7,16 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from neuro2text.corpus.trial import Trial
+from neuro2text.errors import InputError
 from neuro2text.features.raw import SMALLEST_POWER, RawStream
 from neuro2text.features.raw_config import RawSpec
+from neuro2text.models.model import check_trial
 
 LEVEL_SECONDS = 0.1  # SD of the smoothing under which a trial's levels are read
 REST, EFFORT = 0.3, 0.93  # the quantiles of power over time that stand for each
 PRIOR_TRIALS = 2
+LONGEST_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,10 @@ class Activity:
     rate: float  # frames a second
 
     @classmethod
-    def of(cls, signal: np.ndarray, raw: RawSpec) -> Self:
+    def of(cls, trial: Trial, raw: RawSpec) -> Self:
+        check_trial(trial, raw)
+        if len(signal := trial.features) > LONGEST_SECONDS * raw.rate:
+            raise InputError(f"trial {trial.id}: a classifier reads one phrase a trial, of {LONGEST_SECONDS} s at most")
         recorded = np.flatnonzero(signal.any(1))  # padding with zeros would be a huge step from the offset
         if len(recorded) >= raw.hop:
             signal = signal[recorded[0] : recorded[-1] + 1]
