@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from neuro2text.features.raw_config import RawSpec
 from neuro2text.features.smoothing import SmoothingConfig
 from neuro2text.io.config import Config
 from neuro2text.voice.mel import MelDefinition
@@ -165,6 +166,13 @@ class ModelSpec(Config):
     tokens: tuple[str, ...]  # the blank comes first; none without a token head
     simulated: bool = False  # whether the training data was
     model: ModelConfig
+    raw: RawSpec | None = None  # turns raw samples into the frames that `rate` and `channels` describe
+    phrases: tuple[str, ...] = ()  # of a classifier, which has no network
+
+    @property
+    def signal(self) -> "RawSpec | ModelSpec":
+        """The `rate` and `channels` of the recordings that the model takes."""
+        return self.raw or self
 
     @model_validator(mode="after")
     def _head_has_tokens(self) -> Self:

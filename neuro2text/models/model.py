@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import safetensors.torch
@@ -16,6 +16,7 @@ from neuro2text.corpus.store import Corpus, signal_fault
 from neuro2text.corpus.trial import Trial
 from neuro2text.errors import InputError, reading
 from neuro2text.features.normalise import Moments
+from neuro2text.features.raw_config import RawSpec
 from neuro2text.features.sessions import NEW_SESSION, with_new_session
 from neuro2text.io.config import parse_config
 from neuro2text.io.output import check_folder, output_folder, write_json
@@ -63,6 +64,11 @@ class Model:
             raise InputError(
                 f"{path}: this model runs the code {plugin}; if you trust it, set {TRUST_VARIABLE}={plugin}"
             )
+        if spec.phrases:
+            from neuro2text.models.classifier import Classifier
+
+            with reading(path / WEIGHTS_FILE, "this model's weights"):
+                return cast(Self, Classifier(spec, safetensors.torch.load_file(path / WEIGHTS_FILE)))
         with reading(path / WEIGHTS_FILE, "this model's weights"):
             model = cls(spec, safetensors.torch.load_file(path / WEIGHTS_FILE))
         model.network.to(default_device())
@@ -70,12 +76,16 @@ class Model:
 
     def save(self, path: str | Path, notes: dict[str, str] | None = None) -> None:
         """`notes` are further text files for the folder, by name."""
-        weights = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
+        weights = {name: value.cpu().contiguous() for name, value in self.weights.items()}
         with output_folder(Path(path), FORMAT, VERSION) as draft:
             write_json(draft / SPEC_FILE, self.spec.model_dump(mode="json"))
             (draft / WEIGHTS_FILE).write_bytes(safetensors.torch.save(weights))
             for name, text in (notes or {}).items():
                 (draft / name).write_text(text, encoding="utf-8")
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        return self.network.state_dict()
 
     @property
     def device(self) -> torch.device:
@@ -120,7 +130,7 @@ class Model:
     def trial_frames(self, trials: Trials) -> list[np.ndarray]:
         """The regression head's (frames, values) for each trial: mel frames, or an envelope."""
         head, found = self.regression_head, dict[int, np.ndarray]()
-        signal_frames = _frame_counts(trials)
+        signal_frames = _frame_counts(trials, self.spec)
         for indices, hidden, lengths in self._encode(trials):
             with torch.no_grad():
                 rows = head(hidden, self.network.logits(hidden), lengths)
@@ -161,19 +171,17 @@ class Model:
     def takes_character_lm(self) -> bool:
         return self.units == "characters" and self.spec.model.head.kind == "ctc"
 
+    def knows(self, session: str) -> bool:
+        return session in self.sessions
+
     def session_index(self, session: str) -> int:
         return self.sessions.index(session) if session in self.sessions else NEW_SESSION
 
     def batch(self, trials: Sequence[Trial], labelled: bool = True) -> Batch:
         """Checked trials on the model's device, with their labels as targets, ready for `network.loss`."""
-        for trial in trials:
-            if abs(trial.rate / self.spec.rate - 1) > 1e-3:
-                raise InputError(f"trial {trial.id}: its rate is {trial.rate:g} Hz; the model's is {self.spec.rate:g}")
-            if fault := signal_fault(trial.features, len(self.spec.channels)):
-                raise InputError(f"trial {trial.id}: {fault}")
         targets = [self._target(trial) for trial in trials] if labelled else None
         sessions = [self.session_index(trial.session) for trial in trials]
-        return Batch.of([trial.features for trial in trials], sessions, targets).to(self.device)
+        return Batch.of([self._frames(trial) for trial in trials], sessions, targets).to(self.device)
 
     def with_session(self, session: str, trials: Trials = ()) -> Self:
         """A copy that has its own rows for `session`. The trials, labelled or not, renew its channel statistics."""
@@ -192,7 +200,18 @@ class Model:
     def _trial(self, features: np.ndarray, session: str | None) -> Trial:
         if session is None and len(self.sessions) == 1:
             session = self.sessions[0]
-        return Trial("features", np.asarray(features), self.spec.rate, session=session or "")
+        return Trial("features", np.asarray(features), self.spec.signal.rate, session=session or "")
+
+    def _frames(self, trial: Trial) -> np.ndarray:
+        """A raw trial goes through the front end, unless it has been through it already, as in training."""
+        raw, is_framed = self.spec.raw, trial.rate == self.spec.rate
+        if raw is None or (is_framed and trial.features.shape[1:] == (len(self.spec.channels),)):
+            check_trial(trial, self.spec)
+            return trial.features
+        from neuro2text.features.raw import raw_frames  # SciPy's filters are slow to import
+
+        check_trial(trial, raw)
+        return raw_frames(trial.features, raw)
 
     def _target(self, trial: Trial) -> list[int]:
         labels = labels_of(trial.text, trial.phonemes, self.units)
@@ -204,14 +223,9 @@ class Model:
 
     def _encode(self, trials: Trials) -> Iterator[tuple[list[int], Tensor, Tensor]]:
         """Batches of similar length: their indices, the encoder's output, and its lengths."""
-        frames = _frame_counts(trials)
-        if isinstance(trials, Corpus):
-            names = trials.info.channels
-            if names != self.spec.channels and sorted(names) == sorted(self.spec.channels):
-                raise InputError(f"{trials.path}: its channels are in another order than the model's")
-            sessions = trials.column("session")
-        else:
-            sessions = [trial.session for trial in trials]
+        check_channels(trials, self.spec)
+        frames = _frame_counts(trials, self.spec)
+        sessions = trials.column("session") if isinstance(trials, Corpus) else [trial.session for trial in trials]
         if new := sorted(set(sessions) - {*self.sessions, *self._announced}):
             self._announced.update(new)
             names_found = ", ".join(name or "(unnamed)" for name in new)
@@ -228,10 +242,28 @@ class Model:
             yield indices, layers[-1], lengths
 
 
-def _frame_counts(trials: Trials) -> list[int]:
+def check_trial(trial: Trial, signal: RawSpec | ModelSpec) -> None:
+    if abs(trial.rate / signal.rate - 1) > 1e-3:
+        raise InputError(f"trial {trial.id}: its rate is {trial.rate:g} Hz; the model's is {signal.rate:g}")
+    if fault := signal_fault(trial.features, len(signal.channels)):
+        raise InputError(f"trial {trial.id}: {fault}")
+    if isinstance(signal, RawSpec) and len(trial.features) < signal.hop:
+        raise InputError(f"trial {trial.id}: it is shorter than one frame of {signal.hop} samples")
+
+
+def check_channels(trials: Trials, spec: ModelSpec) -> None:
+    wanted = spec.signal.channels
+    if isinstance(trials, Corpus) and trials.info.channels != wanted and sorted(trials.info.channels) == sorted(wanted):
+        raise InputError(f"{trials.path}: its channels are in another order than the model's")
+
+
+def _frame_counts(trials: Trials, spec: ModelSpec) -> list[int]:
+    """After the raw front end, if there is one."""
     if isinstance(trials, Corpus):
-        return trials.frames.tolist()
-    return [len(np.atleast_1d(trial.features)) for trial in trials]
+        pairs = list(zip(trials.frames.tolist(), trials.column("rate"), strict=True))
+    else:
+        pairs = [(len(np.atleast_1d(trial.features)), trial.rate) for trial in trials]
+    return [count // max(round(rate / spec.rate), 1) for count, rate in pairs]
 
 
 def _check_weights(found: dict[str, Tensor], wanted: dict[str, Tensor]) -> None:

@@ -74,18 +74,8 @@ class RegressionHead(nn.Module):
     ) -> Tensor:
         """`sources` says which signal frame each one was before augmentation changed the timing."""
         values, source, phones = self._outputs(self._decode(hidden, logits, lengths))
-        speech, counts = sized(batch.speech), [self._count(length) for length in lengths.tolist()]
-        scored = valid_frames(lengths.new_tensor(counts), values.shape[1])
-        if self.config.audio == "aligned":
-            positions = torch.arange(values.shape[1], device=values.device).float().expand(len(values), -1)
-            if sources is not None:
-                scale = self._per_signal_frame
-                positions = scale * interpolate(sources[..., None], positions / scale)[..., 0]
-            scored &= positions < speech.lengths[:, None] - 0.5
-        else:
-            positions = self._warps(self._assemble(values, source), logits, lengths, counts, batch)
-        positions = torch.minimum(positions, speech.lengths[:, None] - 1).clamp(min=0)
-        wanted, loss, known = interpolate(speech.frames, positions), values.new_zeros(()), None
+        positions, scored = self._positions(values, source, logits, lengths, batch, sources)
+        wanted, loss, known = interpolate(sized(batch.speech).frames, positions), values.new_zeros(()), None
         if self.harmonics:
             pitch, fit = self.harmonics.match(wanted)
             voiced = scored & (fit > VOICED_FIT)
@@ -101,6 +91,40 @@ class RegressionHead(nn.Module):
             return loss + 1 - _correlation(predicted, wanted, scored)
         distances = ((predicted - wanted)[scored] / self.sd).square().mean(1).add(1e-8).sqrt()
         return loss + distances.mean()
+
+    def targets(self, hidden: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch) -> list[Tensor]:
+        """What the loss compares each trial's frames with: its speech, on the signal's timeline."""
+        values, source, _ = self._outputs(self._decode(hidden, logits, lengths))
+        positions, scored = self._positions(values, source, logits, lengths, batch)
+        return [row[kept] for row, kept in zip(interpolate(sized(batch.speech).frames, positions), scored, strict=True)]
+
+    @torch.no_grad()
+    def _positions(
+        self,
+        values: Tensor,
+        source: Tensor,
+        logits: Tensor | None,
+        lengths: Tensor,
+        batch: Batch,
+        sources: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """For each of the (batch, frames) outputs, its fractional frame in the speech, and whether it has one."""
+        ends, counts = sized(batch.speech).lengths[:, None], [self._count(length) for length in lengths.tolist()]
+        scored = valid_frames(lengths.new_tensor(counts), values.shape[1])
+        if self.config.audio == "aligned":
+            positions = torch.arange(values.shape[1], device=values.device).float().expand(len(values), -1)
+            if sources is not None:
+                scale = self._per_signal_frame
+                positions = scale * interpolate(sources[..., None], positions / scale)[..., 0]
+            scored &= positions < ends - 0.5
+        else:
+            if self.config.audio == "tts":
+                warps = self._ctc_warps(sized(logits), lengths, counts, batch)
+            else:
+                warps = self._dtw_warps(self._assemble(values, source), logits, counts, batch)
+            padded = pad_sequence([torch.from_numpy(warp).float() for warp in warps], True)
+            positions = functional.pad(padded, (0, values.shape[1] - padded.shape[1])).to(values.device)
+        return torch.minimum(positions, ends - 1).clamp(min=0), scored
 
     def _count(self, encoder_frames: int) -> int:
         return math.ceil(encoder_frames * self._ratio - ROUNDING)
@@ -125,35 +149,25 @@ class RegressionHead(nn.Module):
         ripples = self.harmonics(source[..., 0] if pitch is None else pitch)
         return frames + source[..., 1:].sigmoid() * ripples * self.ripple_depth
 
-    @torch.no_grad()
-    def _warps(
-        self, predicted: Tensor, logits: Tensor | None, lengths: Tensor, counts: list[int], batch: Batch
-    ) -> Tensor:
-        """(batch, frames) positions in audio that has a timing of its own."""
-        speech, warps = sized(batch.speech), []
-        trials = list(enumerate(zip(counts, speech.lengths.tolist(), strict=True)))
-        if self.config.audio == "tts":
-            log_probs = sized(logits).float().log_softmax(2).cpu().numpy()
-            labels, places, ends = batch.targets.cpu().numpy(), speech.places.cpu().numpy(), lengths.tolist()
-            for row, (count, audio_frames) in trials:
-                times = ctc_times(log_probs[row, : ends[row]], labels[row][labels[row] > 0]) * self._ratio
-                warps.append(ctc_positions(times, places[row, :audio_frames], count))
-        else:
-            costs = torch.cdist(predicted, speech.frames) / (self.sd * math.sqrt(len(self.mean)))
-            if logits is not None:
-                costs += DTW_PHONE_WEIGHT * self._phone_costs(logits, predicted.shape[1], batch)
-            on_cpu = costs.float().cpu().numpy()
-            warps = [dtw_positions(np.ascontiguousarray(on_cpu[row, :rows, :ends])) for row, (rows, ends) in trials]
-        padded = pad_sequence([torch.from_numpy(warp).float() for warp in warps], True)
-        return functional.pad(padded, (0, predicted.shape[1] - padded.shape[1])).to(predicted.device)
+    def _ctc_warps(self, logits: Tensor, lengths: Tensor, counts: list[int], batch: Batch) -> list[np.ndarray]:
+        log_probs, places = logits.float().log_softmax(2).cpu().numpy(), sized(batch.speech).places.cpu().numpy()
+        trials = zip(log_probs, lengths.tolist(), batch.targets.cpu().numpy(), places, counts, strict=True)
+        return [
+            ctc_positions(self._ratio * ctc_times(scores[:length], labels[labels > 0]), spoken, count)
+            for scores, length, labels, spoken, count in trials
+        ]
 
-    def _phone_costs(self, logits: Tensor, frames: int, batch: Batch) -> Tensor:
-        """(batch, frames, audio frames): minus the log posterior of the token that sounds in each audio frame."""
-        times = (torch.arange(frames, device=logits.device) / self._ratio - 0.5).expand(len(logits), -1)
-        posteriors = interpolate(logits.float().softmax(2), times)
-        # CTC's blank stands for any sound, so it supports every token a little.
-        posteriors = posteriors + posteriors[..., :1] / posteriors.shape[2]
-        return -(posteriors + 1e-4).log().gather(2, _sounding_tokens(batch)[:, None].expand(-1, frames, -1))
+    def _dtw_warps(self, predicted: Tensor, logits: Tensor | None, counts: list[int], batch: Batch) -> list[np.ndarray]:
+        speech = sized(batch.speech)
+        costs = torch.cdist(predicted, speech.frames) / (self.sd * math.sqrt(len(self.mean)))  # (batch, ours, theirs)
+        if logits is not None:
+            times = (torch.arange(predicted.shape[1], device=logits.device) / self._ratio - 0.5).expand(len(logits), -1)
+            posteriors = interpolate(logits.float().softmax(2), times)
+            # CTC's blank stands for any sound, so it supports every token a little.
+            surprise = -(posteriors + posteriors[..., :1] / posteriors.shape[2] + 1e-4).log()
+            costs += DTW_PHONE_WEIGHT * surprise.gather(2, _sounding_tokens(batch)[:, None].expand_as(costs))
+        trials = zip(costs.float().cpu().numpy(), counts, speech.lengths.tolist(), strict=True)
+        return [dtw_positions(np.ascontiguousarray(cost[:ours, :theirs])) for cost, ours, theirs in trials]
 
 
 def _sounding_tokens(batch: Batch) -> Tensor:

@@ -5,8 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from neuro2text.features.raw_config import RawConfig
 from neuro2text.io.config import Config
 from neuro2text.models.config import ModelConfig, Share
+
+CONFIG_FILE, SUMMARY_FILE = "training.yaml", "training.json"  # in a model's folder
 
 
 class AugmentConfig(Config):
@@ -18,6 +21,9 @@ class AugmentConfig(Config):
     shift: NonNegativeInt = 3  # up to this many leading frames are dropped
     masks: NonNegativeInt = 6  # stretches of each trial that are silenced
     mask_share: Share = 0.03  # the longest mask, as a share of the trial
+
+
+NO_AUGMENTATION = AugmentConfig(noise=0, offset=0, stretch=0, warp=0, shift=0, masks=0)
 
 
 class OptimiserConfig(Config):
@@ -38,6 +44,8 @@ class OptimiserConfig(Config):
 class TrainConfig(Config):
     model: ModelConfig = ModelConfig()
     base: Path | None = None  # a trained model, which stays as it is and gains `model.regression`
+    raw: RawConfig | bool | None = None  # the front end for raw signals
+    classifier: bool | None = None  # for a small closed vocabulary, instead of a network
     augment: AugmentConfig = AugmentConfig()
     optimiser: OptimiserConfig = OptimiserConfig()
     steps: PositiveInt | None = None

@@ -1,6 +1,7 @@
 """The labelled trials of a corpus, and the batches that are made of them."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -8,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
 from neuro2text.corpus.store import Corpus
@@ -59,16 +61,28 @@ class Examples:
         """PER, CER or WER, by the model's units, with no language model."""
         return count_errors(self.labels, model.trial_tokens(self.corpus)).rate
 
+    def that_it_can_spell(self, model: Model) -> Self:
+        return self.take([index for index, labels in enumerate(self.labels) if {*labels} <= {*model.tokens}])
+
     @torch.no_grad()
     def regression_loss(self, model: Model) -> float:
-        """Without augmentation. Labels that the model has no token for, it cannot align."""
-        known = self.take([index for index, labels in enumerate(self.labels) if {*labels} <= {*model.tokens}])
-        network, total = model.network.eval(), 0.0
-        batches = Batches(known, model, VALIDATION_BATCH, seed=0)
-        for step in range(batches.per_epoch if len(known) else 0):
+        parts = [float(model.regression_head.loss(*encoded)) for _, encoded in self._encoded(model)]
+        return sum(parts) / max(len(parts), 1)
+
+    @torch.no_grad()
+    def regression_targets(self, model: Model) -> list[np.ndarray]:
+        """Each trial's speech as the model aligns it with the signal."""
+        found: dict[int, Tensor] = {}
+        for indices, encoded in self._encoded(model):
+            found |= zip(indices, model.regression_head.targets(*encoded), strict=True)
+        return [found[index].cpu().numpy() for index in range(len(self))]
+
+    def _encoded(self, model: Model) -> Iterator[tuple[list[int], tuple[Tensor, Tensor | None, Tensor, Batch]]]:
+        """Batches without augmentation: their trials' indices, and what the regression head reads."""
+        network, batches = model.network.eval(), Batches(self, model, VALIDATION_BATCH, seed=0)
+        for step in range(batches.per_epoch if len(self) else 0):
             layers, lengths = network.encode(batch := batches[step].to(model.device))
-            total += float(model.regression_head.loss(layers[-1], network.logits(layers[-1]), lengths, batch))
-        return total / batches.per_epoch
+            yield batches.trials(step).tolist(), (layers[-1], network.logits(layers[-1]), lengths, batch)
 
     def that_fit(self, model: Model) -> tuple[Self, list[str]]:
         """The trials with enough output frames for their labels, and the ids of the others."""

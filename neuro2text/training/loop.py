@@ -148,7 +148,9 @@ class Loop(lightning.LightningModule):
         """Keeps the weights if they are the best so far."""
         state = self.state
         error = self.val.error_rate(self.model) if self.network.head else None
-        regression = self.val.regression_loss(self.model) if self.network.regression else None
+        regression = None
+        if self.network.regression:
+            regression = self.val.that_it_can_spell(self.model).regression_loss(self.model)
         self.network.train()
         if not state.best_step or _badness(error, regression) <= _badness(state.best_error, state.best_regression):
             state.best_error, state.best_regression, state.best_step = error, regression, state.step

@@ -12,22 +12,24 @@ import yaml
 
 from neuro2text.corpus.store import Corpus
 from neuro2text.errors import InputError, import_extra, naming
+from neuro2text.features.raw_config import RawSpec
 from neuro2text.io.config import parse_config
 from neuro2text.io.output import check_replaceable
 from neuro2text.models.config import ModelConfig, ModelSpec, sized
 from neuro2text.models.labels import token_set
-from neuro2text.models.model import FORMAT, Model
+from neuro2text.models.model import FORMAT, WEIGHTS_FILE, Model
 from neuro2text.text.tokens import BLANK
-from neuro2text.training.config import AugmentConfig, TrainConfig
+from neuro2text.training.classifier import train_classifier, wants_classifier
+from neuro2text.training.config import CONFIG_FILE, NO_AUGMENTATION, SUMMARY_FILE, TrainConfig
 from neuro2text.training.examples import Batches, Examples
 from neuro2text.training.first_weights import fit_normaliser, fit_projection
 from neuro2text.training.hardware import fit, uses_bf16
 from neuro2text.training.loop import Loop
+from neuro2text.training.raw import framed
 from neuro2text.training.sizing import fill_sizes
 from neuro2text.training.state import CURVES_FILE, RunState
 from neuro2text.training.targets import fit_scale, has_target, with_speech
 
-CONFIG_FILE, SUMMARY_FILE = "training.yaml", "training.json"
 ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
 PLATEAU_ERROR = 65.0  # about what guessing common tokens earns
 OVERFIT_STEPS, OVERFIT_ERROR = 400, 5.0
@@ -41,7 +43,11 @@ def train(corpus: Corpus, out: Path, config: TrainConfig | None = None, started:
     `started` is the `time.time()` from which `max_minutes` counts.
     """
     config = _on_base(config or TrainConfig())
-    return _train(_training_examples(corpus, config), _examples(corpus, "val", config), Path(out), config, started)
+    if wants_classifier(corpus, config):
+        return train_classifier(corpus, Path(out), config, started)
+    with framed(corpus, config) as (corpus, config, raw):
+        examples, val = _training_examples(corpus, config), _examples(corpus, "val", config)
+        return _train(examples, val, Path(out), config, started, raw)
 
 
 def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started: float | None = None) -> Model:
@@ -50,11 +56,12 @@ def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started
         raise InputError(f"--overfit {trials}: give at least one trial")
     if config.base or config.model.head.kind == "none":
         raise InputError("--overfit checks the token head, which this config does not train")
-    examples = _training_examples(corpus, config).spread(trials)
-    plain = AugmentConfig(noise=0, offset=0, stretch=0, warp=0, shift=0, masks=0)
-    config = config.model_copy(update={"augment": plain, "steps": config.steps or max(OVERFIT_STEPS, 4 * trials)})
-    model = _train(examples, examples, Path(out), config, started)
-    error = examples.error_rate(model)
+    steps = config.steps or max(OVERFIT_STEPS, 4 * trials)
+    config = config.model_copy(update={"augment": NO_AUGMENTATION, "steps": steps})
+    with framed(_training_examples(corpus, config).spread(trials).corpus, config) as (corpus, config, raw):
+        examples = _training_examples(corpus, config)
+        model = _train(examples, examples, Path(out), config, started, raw)
+        error = examples.error_rate(model)
     outcome = f"{len(examples)} trials: {ERROR_NAMES[model.units]} {error:.1f}% on them"
     if error > OVERFIT_ERROR:
         raise InputError(f"{corpus.path}: the model did not fit {outcome}; check the labels, optimiser.lr and steps")
@@ -67,7 +74,7 @@ def _on_base(config: TrainConfig) -> TrainConfig:
     if config.base is None:
         return config
     regression = {"regression": config.model.regression}
-    model = Model.load(config.base).spec.model.model_copy(update=regression)
+    model = Model.load(config.base, config.model.encoder.path).spec.model.model_copy(update=regression)
     if not config.model.regression or config.model not in (model, ModelConfig().model_copy(update=regression)):
         raise InputError(f"{config.base}: with a base model, set model.regression and nothing else under model")
     return config.model_copy(update={"model": parse_config(ModelConfig, model.model_dump(), config.base)})
@@ -98,7 +105,9 @@ def _training_examples(corpus: Corpus, config: TrainConfig) -> Examples:
     return examples
 
 
-def _train(examples: Examples, val: Examples, out: Path, asked: TrainConfig, started: float | None) -> Model:
+def _train(
+    examples: Examples, val: Examples, out: Path, asked: TrainConfig, started: float | None, raw: RawSpec | None
+) -> Model:
     started = started or time.time()
     check_replaceable(out, FORMAT)
     rates = sorted({*examples.corpus.column("rate"), *val.corpus.column("rate")})
@@ -109,7 +118,7 @@ def _train(examples: Examples, val: Examples, out: Path, asked: TrainConfig, sta
     checkpoint = _checkpoint_path(out, asked, examples, val)
     state = RunState.load(checkpoint) if checkpoint.exists() else None
     config = TrainConfig.model_validate(state.config) if state else fill_sizes(asked, examples, rates[0])
-    model = _new_model(examples, config, rates[0])
+    model = _new_model(examples, config, rates[0], raw)
     fitting, short = examples.that_fit(model)
     if len(fitting) < config.devices * config.nodes:
         raise InputError(f"{examples.corpus.path}: it has fewer training trials than there are processes")
@@ -140,17 +149,18 @@ def _train(examples: Examples, val: Examples, out: Path, asked: TrainConfig, sta
 def _checkpoint_path(out: Path, config: TrainConfig, *parts: Examples) -> Path:
     """Named after the data and the settings, so that a run neither resumes nor overwrites another one."""
     settings = config.model_dump_json(exclude={"checkpoint_seconds", "tensorboard", "tts_cache"})
+    settings += xxhash.xxh3_64_hexdigest((config.base / WEIGHTS_FILE).read_bytes()) if config.base else ""
     key = xxhash.xxh3_64_hexdigest("".join([settings, *(part.corpus.fingerprint for part in parts)]).encode())
     return Path(f"{out.resolve()}.unfinished") / f"{key}.pt"
 
 
-def _new_model(examples: Examples, config: TrainConfig, rate: float) -> Model:
+def _new_model(examples: Examples, config: TrainConfig, rate: float, raw: RawSpec | None) -> Model:
     info, sessions = examples.corpus.info, tuple(examples.corpus.sessions)
     tokens = () if config.model.head.kind == "none" else token_set(examples.labels, config.model.head.units)
     torch.manual_seed(config.seed)
     if config.base:
-        return _beside_base(Model.load(config.base), examples, config.model)
-    facts = {"rate": rate, "channels": info.channels, "simulated": info.simulated}
+        return _beside_base(Model.load(config.base, config.model.encoder.path), examples, config.model)
+    facts = {"rate": rate, "channels": info.channels, "simulated": info.simulated, "raw": raw}
     return Model(ModelSpec.model_validate(facts | {"sessions": sessions, "tokens": tokens, "model": config.model}))
 
 

@@ -15,6 +15,7 @@ from neuro2text.errors import InputError, reading
 from neuro2text.io.config import Config, parse_config
 from neuro2text.io.hub import model_file
 from neuro2text.io.text_files import read_text
+from neuro2text.models.device import default_device
 from neuro2text.voice.mel import MelDefinition
 from neuro2text.voice.vocoders import Vocoder
 
@@ -97,7 +98,7 @@ class HifiGan(Vocoder):
             generator = HifiganGenerator(**settings.model_dump())
             generator.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
         generator.remove_weight_norm()
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = default_device()
         self.name, self.context, self._generator = name, settings.context, generator.to(self._device).eval()
         self._padding = max(settings.inference_padding, 0)
 

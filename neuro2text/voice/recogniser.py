@@ -9,6 +9,7 @@ import torch
 from neuro2text.io.audio import resample
 from neuro2text.io.hub import load_pretrained, quiet_libraries
 from neuro2text.io.progress import progress
+from neuro2text.models.device import default_device
 
 RATE, BATCH = 16000, 16
 TOKENS_A_SECOND = 7  # twice fast speech; on noise, Whisper repeats a phrase until it is stopped
@@ -28,7 +29,7 @@ class Recogniser:
             return model, WhisperProcessor.from_pretrained(name, **options)
 
         self._model, self._processor = load_pretrained(name, "a Whisper model with safetensors weights", load)
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self._model.to(default_device()).eval()
 
     def __call__(self, sounds: Sequence[np.ndarray], rate: float) -> list[str]:
         texts: list[str] = []
