@@ -1,20 +1,39 @@
 """Files and folders that appear whole or not at all, and the manifest that gives each folder its format version."""
 
+import errno
 import json
 import os
-import shutil
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from neuro2text.errors import InputError, reading
+from neuro2text.io import drafts
 
 MANIFEST = "neuro2text.json"
+_NO_ROOM = re.compile(
+    "No space left|File too large|quota exceeded"
+    r"|requested and \d+ written"  # NumPy
+    r"|unexpected pos \d+ vs"  # PyTorch
+    "|^System error"  # libsndfile
+)
 
 
-def _beside(path: Path, purpose: str) -> Path:
-    return path.with_name(f".{purpose}-{os.getpid()}-{path.name}")
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the many ways in which libraries report a full disk into one `OSError` that names the output."""
+    try:
+        yield
+    except Exception as error:
+        if not _is_out_of_room(error):
+            raise
+        raise OSError(errno.ENOSPC, "the disk is full, or a size limit was reached", str(path)) from error
+
+
+def _is_out_of_room(error: BaseException | None) -> bool:
+    return error is not None and bool(_NO_ROOM.search(str(error)) or _is_out_of_room(error.__context__))
 
 
 @contextmanager
@@ -23,13 +42,15 @@ def output_file(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: this is not an ordinary file; name a file to write")
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _beside(path, "draft")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        drafts.remove_abandoned_once(path.parent)
+        draft = drafts.beside(path, drafts.DRAFT)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            drafts.remove(draft)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
@@ -40,7 +61,20 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
             raise InputError(f"{path}: this is a folder; name a file to write")
         if path.resolve() in taken:
             raise InputError(f"{path}: this is also an input or another output; choose another name")
+        _check_writable(path)
+        if owner := next((folder for folder in taken if _is_part_of(path.resolve(), folder)), None):
+            raise InputError(f"{path}: this is part of the input {owner}; choose another name")
         taken.add(path.resolve())
+
+
+def _is_part_of(path: Path, folder: Path) -> bool:
+    return path.parent == folder and path.exists() and path.name in {MANIFEST, *_manifest(folder).get("files", [])}
+
+
+def _check_writable(path: Path) -> None:
+    nearest = next(parent for parent in path.resolve().parents if parent.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{path}: cannot write there, as {nearest} is not a folder that you may write in")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -48,10 +82,18 @@ def write_json(path: Path, value: Any) -> None:
         draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def check_replaceable(path: Path, kind: str) -> None:
-    """Refuses an output folder that holds anything but an earlier result of the same kind."""
-    if path.exists() and (not path.is_dir() or (any(path.iterdir()) and _manifest(path).get("format") != kind)):
+def check_replaceable(path: Path, kind: str, in_place: bool = False) -> None:
+    """Before any work: refuses an output folder that holds anything but an earlier result of the same kind.
+
+    `in_place` is for a caller that writes into the folder, and does not replace it with `output_folder`.
+    """
+    _recover(path)
+    is_empty = path.is_dir() and all(map(drafts.is_draft, path.iterdir()))
+    if path.exists() and not is_empty and _manifest(path).get("format") != kind:
         raise InputError(f"{path}: this exists and is not a neuro2text {kind}; choose a new or empty folder")
+    if not in_place and os.path.ismount(path.resolve()):
+        raise InputError(f"{path}: a mount point cannot be replaced; name a folder inside it")
+    _check_writable(path / MANIFEST if in_place else path)
 
 
 @contextmanager
@@ -59,36 +101,51 @@ def output_folder(path: Path, kind: str, version: int) -> Iterator[Path]:
     """Yields an empty draft folder, which gains a manifest and replaces `path` once the block succeeds."""
     check_replaceable(path, kind)
     path = path.resolve()
-    draft, previous = _beside(path, "draft"), _beside(path, "previous")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
+    draft = drafts.beside(path, drafts.DRAFT)
+    drafts.remove_abandoned(path.parent)
+    drafts.remove(draft)
     try:
-        yield draft
-        files = sorted(entry.name for entry in draft.iterdir())
-        write_json(draft / MANIFEST, {"format": kind, "version": version, "files": files})
+        with writing(path):
+            draft.mkdir(parents=True)
+            yield draft
+            files = sorted(entry.name for entry in draft.iterdir())
+            write_json(draft / MANIFEST, {"format": kind, "version": version, "files": files})
         check_replaceable(path, kind)
-        ours = {MANIFEST, *files, *_manifest(path).get("files", [])}
         if path.exists():
-            path.rename(previous)
+            path.rename(drafts.beside(path, drafts.PREVIOUS))
         draft.rename(path)
-        if previous.exists():
-            for entry in previous.iterdir():
-                if entry.name not in ours:  # a user's own notes or settings stay
-                    entry.rename(path / entry.name)
-            shutil.rmtree(previous)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        drafts.remove(draft)
+        _recover(path)
+
+
+def _recover(path: Path) -> None:
+    """Ends a replacement, wherever it stopped. The earlier folder comes back unless the new one is in its place."""
+    path = path.resolve()
+    for previous in drafts.set_aside(path):
+        if not (path / MANIFEST).exists():
+            previous.rename(path)
+            continue
+        ours = _manifest(previous).get("files", [])
+        for entry in previous.iterdir():
+            if entry.name not in ours and not (path / entry.name).exists():  # a user's own notes or settings stay
+                entry.rename(path / entry.name)
+        # Without its manifest, a half-deleted folder's files would look like the user's.
+        drafts.remove(previous.rename(drafts.beside(previous, drafts.DRAFT)))
 
 
 def _manifest(path: Path) -> dict[str, Any]:
     if not (path / MANIFEST).is_file():
         return {}
     with reading(path / MANIFEST, "a manifest"):
-        return dict(json.loads((path / MANIFEST).read_bytes()))
+        manifest = dict(json.loads((path / MANIFEST).read_bytes()))
+        return manifest | {"files": [str(name) for name in manifest.get("files", [])]}
 
 
 def check_folder(path: Path, kind: str, version: int) -> None:
     """Refuses a folder that is not a whole `kind`, or that a newer release wrote."""
+    if os.access(path.resolve().parent, os.W_OK):
+        _recover(path)
     if not path.exists():
         raise InputError(f"{path}: no such {kind} folder")
     manifest = _manifest(path)
