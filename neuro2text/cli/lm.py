@@ -86,11 +86,12 @@ def _prune(options: Namespace) -> None:
 
 
 def _export(options: Namespace) -> None:
-    from neuro2text.io.output import output_file
+    from neuro2text.io.output import check_outputs, output_file
     from neuro2text.lm.store import LanguageModel
     from neuro2text.ngram.arpa import write_arpa
     from neuro2text.text.lexicon import format_lexicon
 
+    check_outputs([options.out, options.lexicon_out], [options.lm])
     model = LanguageModel.load(options.lm)
     if model.kenlm:
         raise InputError(f"{options.lm}: it came from a KenLM binary, whose n-grams cannot be listed")

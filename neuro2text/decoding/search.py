@@ -1,7 +1,5 @@
 """One search at a time: owns the graph and the beam, grows them, and fetches scores from an external model."""
 
-from typing import Any
-
 import numpy as np
 
 from neuro2text.decoding import beam as kernel
@@ -21,7 +19,7 @@ NODE_ROOM, HYPOTHESIS_ROOM = 1 << 16, 1 << 13
 
 class Search:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary, self._kenlm = vocabulary, vocabulary.lm.kenlm
+        self.vocabulary, self._kenlm = vocabulary, vocabulary.lm.kenlm.another() if vocabulary.lm.kenlm else None
         self._graph = new_graph(vocabulary.lm.ngram, vocabulary.spellings, self._kenlm is not None, GRAPH_ROOM)
         self._start_context = START if self._kenlm else start_context(vocabulary.lm.ngram)
         self._cache_bytes = max(GRAPH_CACHE_BYTES, CACHE_BYTES_AN_ENTRY * len(vocabulary.lm.ngram.word))
@@ -41,9 +39,8 @@ class Search:
     def _forget(self) -> None:
         self._graph.used.fill(0)
         self._graph.buckets.fill(-1)
-        # The external model's contexts, by their numbers in the graph; 0 is the look-ahead's own.
-        self._contexts: list[Any] = [None, self._kenlm.start_context()] if self._kenlm else []
-        self._context_numbers = {context: number for number, context in enumerate(self._contexts)}
+        if self._kenlm:
+            self._kenlm.forget()
 
     def start(self, settings: Settings, keeps_forks: bool) -> None:
         states, arcs, words = self._graph.used.tolist()
@@ -77,20 +74,11 @@ class Search:
 
     def _score_requests(self) -> None:
         assert self._kenlm is not None
-        graph, spellings, names = self._graph, self._graph.spellings, self.vocabulary.lm.words
+        graph, spellings = self._graph, self._graph.spellings
         states, arcs, items = self._beam.requests[: self._status["requests"]].T
-        scores, targets = [], []
-        for context, word in zip(
-            graph.states["context"][states].tolist(), spellings.lm_word[items].tolist(), strict=True
-        ):
-            score, following = self._kenlm.advance_id(self._contexts[context], names, word)
-            number = self._context_numbers.setdefault(following, len(self._contexts))
-            if number == len(self._contexts):
-                self._contexts.append(following)
-            scores.append(score)
-            targets.append(UNFOLLOWED - number)
+        scores, contexts = self._kenlm.advance(graph.states["context"][states], spellings.lm_word[items])
         graph.arcs["weight"][arcs] = scores + spellings.log_prob[items] - graph.states["look_ahead"][states]
-        graph.arcs["target"][arcs] = targets
+        graph.arcs["target"][arcs] = UNFOLLOWED - contexts
 
     def _leader(self) -> tuple[float, int]:
         """The best hypothesis's score and history."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro2text.errors import InputError, reading
-from neuro2text.io.output import check_replaceable
+from neuro2text.io.output import check_replaceable, writing
 from neuro2text.io.text_files import read_text
 from neuro2text.lm.config import LmConfig
 from neuro2text.lm.kenlm_binary import MAGIC, KenlmBinary
@@ -35,7 +35,7 @@ def build_lm(texts: Sequence[Path], out: Path, config: LmConfig, exclude: Iterab
     excluded = excluded_lines(exclude, rule)
     scratch = out.resolve().parent  # the system's temporary folder may be in memory
     scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=scratch) as file:
+    with writing(out), tempfile.TemporaryFile(dir=scratch) as file:
         words, text = number_words(sentence_blocks(texts, rule), excluded, file, vocabulary, config.most_words)
         if not words:
             raise InputError(f"{', '.join(map(str, texts))}: there are no sentences to learn from")
@@ -50,9 +50,10 @@ def import_lm(path: Path, out: Path, config: LmConfig) -> LanguageModel:
     lexicon, rule, vocabulary = _word_lists(config)
     with reading(path, "a language model"), path.open("rb") as file:
         is_binary = file.read(len(MAGIC)) == MAGIC
-    kenlm = KenlmBinary(path) if is_binary else None
-    if kenlm:
-        words, ngram = _unigrams(kenlm, sorted(vocabulary or lexicon))
+    kenlm = None
+    if is_binary:
+        words, ngram = _unigrams(KenlmBinary(path), sorted(vocabulary or lexicon))
+        kenlm = KenlmBinary(path, words)
     else:
         from neuro2text.ngram.arpa import read_arpa
 
@@ -80,11 +81,12 @@ def _word_lists(config: LmConfig) -> tuple[Lexicon, Rule, set[str] | None]:
 
 
 def _unigrams(kenlm: KenlmBinary, wanted: Sequence[str]) -> tuple[list[str], Ngram]:
-    forms = (form for word in wanted for form in dict.fromkeys([word, word.upper(), word.capitalize()]))
-    words, context = [*SPECIAL_WORDS, *(form for form in forms if form in kenlm)], kenlm.empty_context()
+    forms = (form for word in wanted for form in (word, word.upper(), word.capitalize()))
+    scores = dict.fromkeys(SPECIAL_WORDS, 0.0) | kenlm.unigrams([*SPECIAL_WORDS, *forms])
+    words = list(scores)
     ngram = Ngram(
         word=np.arange(-1, len(words), dtype=np.int32),
-        log_prob=np.array([0, *(kenlm.advance(context, word)[0] for word in words)], np.float32),
+        log_prob=np.array([0, *scores.values()], np.float32),
         suffix=np.zeros(len(words) + 1, np.int32),
         backoff=np.zeros(1, np.float32),
         first_child=np.array([1, len(words) + 1], np.int32),

@@ -15,6 +15,7 @@ from neuro2text.errors import InputError, reading
 from neuro2text.io.output import check_folder, output_folder, write_json
 from neuro2text.lm.kenlm_binary import KenlmBinary
 from neuro2text.lm.pronunciations import Pronunciations
+from neuro2text.lm.structure import check_structure
 from neuro2text.ngram.model import END, SPECIAL_WORDS, UNKNOWN, Ngram, score_words
 from neuro2text.text.lexicon import english_lexicon
 from neuro2text.text.normalise import Rule
@@ -53,13 +54,15 @@ class LanguageModel:
                 return [np.asarray(np.load(checked(f"{name}.npy"), mmap_mode="r")) for name in names]
 
             listed = json.loads(checked(_WORDS).read_bytes())
-            return LanguageModel(
+            model = LanguageModel(
                 words=listed["words"],
                 ngram=Ngram(*arrays(Ngram._fields)),
                 pronunciations=Pronunciations(listed["texts"], listed["phones"], *arrays(_LEXICON_ARRAYS)),
                 rule=listed["rule"],
-                kenlm=KenlmBinary(checked(_KENLM)) if _KENLM in checksums else None,
+                kenlm=KenlmBinary(checked(_KENLM), listed["words"]) if _KENLM in checksums else None,
             )
+            check_structure(model.words, model.ngram, model.pronunciations, model.rule)
+        return model
 
     def save(self, folder: Path) -> None:
         with output_folder(folder, KIND, VERSION) as draft:
@@ -90,7 +93,7 @@ class LanguageModel:
 
     def word_scores(self, words: np.ndarray) -> np.ndarray:
         """The base-10 score of each word id, in sentences that each close with END."""
-        return self.kenlm.score_words(self.words, words) if self.kenlm else score_words(self.ngram, words)
+        return self.kenlm.score_words(words) if self.kenlm else score_words(self.ngram, words)
 
     def scores(self, sentences: Sequence[str]) -> np.ndarray:
         """The base-10 log probability of each normalised sentence, its end included."""

@@ -77,7 +77,7 @@ def _parse(text: str, n: int, ids: dict[str, int]) -> _Order:
     backoff = np.zeros(len(starts), np.float32)
     backoff[widths == n + 2] = fields.take(starts[widths == n + 2] + n + 1).cast(pa.float32()).to_numpy()
     backoff = backoff.clip(min=IMPOSSIBLE)
-    if len(wrong := np.flatnonzero(~(log_prob <= 1e-3) | ~np.isfinite(backoff))):
+    if len(wrong := np.flatnonzero(~(log_prob <= 1e-3) | ~(backoff < -IMPOSSIBLE))):
         raise ValueError(f"{lines[wrong[0]].as_py()!r} does not hold log probabilities")
     encoded = fields.take((starts[:, None] + np.arange(1, n + 1)).ravel()).dictionary_encode()
     words = [word.lower() if word.lower() in SPECIAL_WORDS else word for word in encoded.dictionary.to_pylist()]
