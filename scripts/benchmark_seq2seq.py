@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro2text.decoding.confusions import Confusions
+from neuro2text.decoding.confusions import Confusions, learn_confusions
 from neuro2text.decoding.inputs import read_input
 from neuro2text.decoding.utterances import Utterances, folds
 from neuro2text.io.tables import write_jsonl
 from neuro2text.lm.sentences import Sentences
 from neuro2text.seq2seq.model import Seq2Seq
-from neuro2text.seq2seq.recognised import candidate_rows, learn_errors
+from neuro2text.seq2seq.recognised import candidate_rows
 from neuro2text.seq2seq.train import Seq2SeqConfig, new_model, train
 from neuro2text.text.error_rates import word_errors
 
@@ -58,7 +58,7 @@ def main() -> None:
         groups, rows, training, decoding = folds([item.sentence for item in table], options.folds), {}, 0.0, 0.0
         for fold in range(options.folds):
             model, began = Seq2Seq.load(options.out / "generic"), time.process_time()
-            train(model, sentences, learn_errors(table.take(np.flatnonzero(groups != fold))).corrupt, config)
+            train(model, sentences, learn_confusions(table.take(np.flatnonzero(groups != fold))).corrupt, config)
             trained = time.process_time()
             rows |= {row["id"]: row for row in candidate_rows(model, table.take(np.flatnonzero(groups == fold)))}
             training, decoding = training + trained - began, decoding + time.process_time() - trained

@@ -38,13 +38,13 @@ def register(commands: Commands) -> None:
 
 
 def _train(options: Namespace) -> None:
-    from neuro2text.decoding.confusions import Confusions
+    from neuro2text.decoding.confusions import Confusions, learn_confusions
     from neuro2text.decoding.inputs import read_input
     from neuro2text.io.config import load_config
     from neuro2text.io.output import check_replaceable
     from neuro2text.lm.sentences import Sentences
     from neuro2text.seq2seq.model import KIND, Seq2Seq
-    from neuro2text.seq2seq.recognised import learn_errors
+    from neuro2text.seq2seq.recognised import checked_phonemes
     from neuro2text.seq2seq.train import Seq2SeqConfig, new_model, train
 
     check_replaceable(options.out, KIND)
@@ -56,7 +56,8 @@ def _train(options: Namespace) -> None:
     confusions = Confusions({})
     if options.errors:
         examples = read_input(options.errors)
-        confusions = learn_errors(examples)
+        checked_phonemes(examples.labelled())
+        confusions = learn_confusions(examples)
         excluded += [item.sentence for item in examples if item.sentence]
     sentences = Sentences(options.texts, excluded)
     model = model or new_model(sentences, config)
@@ -73,6 +74,6 @@ def _decode(options: Namespace) -> None:
 
     if not 1 <= options.candidates <= MOST_CANDIDATES:
         raise InputError(f"--candidates {options.candidates}: give a number from 1 to {MOST_CANDIDATES}")
-    check_outputs([options.out], [options.input])
+    check_outputs([options.out], [options.input, options.model])
     utterances = read_input(options.input)
     write_jsonl(options.out, candidate_rows(Seq2Seq.load(options.model), utterances, options.candidates))

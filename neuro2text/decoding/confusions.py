@@ -7,7 +7,9 @@ from itertools import combinations
 import numpy as np
 from numba import njit
 
-from neuro2text.errors import InputError
+from neuro2text.decoding.utterances import Utterances
+from neuro2text.errors import InputError, naming
+from neuro2text.text.pronounce import Pronouncer, english
 from neuro2text.text.tokens import BLANK, TOKENS, arpabet
 
 Counts = dict[str, dict[str, float]]  # by true, then recognised phone
@@ -72,8 +74,7 @@ class Confusions:
 
     def frames(self, recognised: Sequence[str]) -> np.ndarray:
         """Scores in the shape of CTC output: a frame for each recognised phone, and gap frames for missing ones."""
-        if len(recognised) > MOST_PHONEMES:
-            raise InputError(f"it has {len(recognised):,} phonemes; the limit is {MOST_PHONEMES:,}")
+        _check_length(recognised)
         frames = np.tile(self.log_probs[:, 0], ((GAP_FRAMES + 1) * len(recognised) + GAP_FRAMES, 1))
         frames[:, 0] = 0
         frames[GAP_FRAMES :: GAP_FRAMES + 1] = self.log_probs[:, self.numbers(recognised)].T
@@ -102,6 +103,24 @@ class Confusions:
             ):
                 shared[[first, second], [second, first]] += 1
         return 3.0**shared
+
+
+def learn_confusions(
+    utterances: Utterances, pronouncer: Pronouncer | None = None, tokens: Sequence[str] = TOKENS
+) -> Confusions:
+    """From each recogniser's phonemes, or the greedy ones of posteriors, against the references."""
+    labelled, pairs = utterances.labelled(), []
+    for item, greedy in zip(labelled, labelled.phonemes(), strict=True):
+        true = item.reference_phonemes or (pronouncer or english()).phonemes(item.sentence or "")
+        pairs += [(true, string) for string in item.recognised or [greedy] if string is not None]
+    with naming(utterances.source):
+        _check_length(max((string for pair in pairs for string in pair), key=len, default=()))
+        return Confusions.learn(pairs, tokens)
+
+
+def _check_length(phonemes: Sequence[str]) -> None:
+    if len(phonemes) > MOST_PHONEMES:
+        raise InputError(f"it has {len(phonemes):,} phonemes in a trial; the limit is {MOST_PHONEMES:,}")
 
 
 def _smooth(seen: np.ndarray, similarity: np.ndarray) -> np.ndarray:

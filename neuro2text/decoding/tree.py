@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from neuro2text.decoding.primitives import rough_log, rough_power, sort_pairs, token_bit
+from neuro2text.decoding.primitives import count_bits, rough_log, rough_power, sort_pairs, token_bit
 
 # A node's first children are one for each bit of `mask`, in order. Others with the same bit follow by `sibling`.
 BRANCH = np.dtype(
@@ -46,8 +46,7 @@ def grow_tree(
             sort_pairs(pairs[node.first_rank : node.end_rank], 64 * keys_a_bit, spare)
         node.mask, node.first_child = mask, count
         leading, last, rank = count, -1, node.first_rank
-        while mask:
-            count, mask = count + 1, mask & (mask - np.uint64(1))
+        count += count_bits(mask)
         while rank < node.end_rank:
             key, item = pairs[rank] >> 32, pairs[rank] & 0xFFFFFFFF
             token = tokens[first_token[item] + depth]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuro2text.decoding.confidence import calibrate, kept_words
-from neuro2text.decoding.confusions import Confusions
+from neuro2text.decoding.confusions import Confusions, learn_confusions
 from neuro2text.decoding.decoder import Decoder
 from neuro2text.decoding.result import Result
 from neuro2text.decoding.search_tuning import SearchTuner
@@ -17,10 +17,8 @@ from neuro2text.decoding.settings import Calibration, Rescoring, Settings
 from neuro2text.decoding.transcribe import decode_all, search_input, suited
 from neuro2text.decoding.utterances import Utterances, folds
 from neuro2text.decoding.weighing import CHECK_FOLDS, Weighing
-from neuro2text.errors import naming
 from neuro2text.text.error_rates import count_errors
 from neuro2text.text.normalise import normalise
-from neuro2text.text.pronounce import english
 
 if TYPE_CHECKING:
     from neuro2text.rescoring.rescorer import Rescorer
@@ -49,7 +47,7 @@ def tune(
     groups = folds([item.sentence for item in utterances], CHECK_FOLDS)
 
     if any(item.recognised for item in utterances):
-        decoder = decoder.with_settings(confusions=learn_confusions(utterances, decoder).counts)
+        decoder = decoder.with_settings(confusions=_confusions(utterances, decoder).counts)
     if utterances.kind == "candidates":
         decoder = _tune_merging(utterances, decoder, references, groups)
     else:
@@ -73,15 +71,8 @@ def tune(
     return decoder.with_settings(rescoring=options).settings
 
 
-def learn_confusions(utterances: Utterances, decoder: Decoder) -> Confusions:
-    pairs = []
-    for item in utterances:
-        true = item.reference_phonemes or (decoder.lm.pronouncer if decoder.lm else english()).phonemes(
-            item.sentence or ""
-        )
-        pairs += [(true, recognised) for recognised in item.recognised]
-    with naming(utterances.source):
-        return Confusions.learn(pairs, decoder.confusions.tokens)
+def _confusions(utterances: Utterances, decoder: Decoder) -> Confusions:
+    return learn_confusions(utterances, decoder.lm.pronouncer if decoder.lm else None, decoder.confusions.tokens)
 
 
 def _held_out_frames(
@@ -90,7 +81,7 @@ def _held_out_frames(
     """Recognised phonemes are scored with confusions from other sentences, as new ones will be."""
     trials, tokens = search_input(utterances, decoder)
     for group in np.unique(groups) if utterances.kind == "phonemes" else ():
-        confusions = learn_confusions(utterances.take(np.flatnonzero(groups != group)), decoder)
+        confusions = _confusions(utterances.take(np.flatnonzero(groups != group)), decoder)
         for index in np.flatnonzero(groups == group).tolist():
             trials[index] = confusions.frames(utterances.items[index].recognised[0])
     return trials, tokens

@@ -1,26 +1,18 @@
-"""The encoder-decoder's two uses of recognised phonemes: learning their errors, and decoding them."""
+"""Decoding recognised phonemes with the encoder-decoder."""
 
 from typing import Any
 
-from neuro2text.decoding.confusions import Confusions
 from neuro2text.decoding.utterances import Phonemes, Utterances
 from neuro2text.errors import InputError
 from neuro2text.seq2seq.model import Seq2Seq
-from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import PHONES, SIL
 
 MOST_PHONEMES = 500  # in one trial; the network learns from single sentences
 
 
-def learn_errors(utterances: Utterances) -> Confusions:
-    labelled = utterances.labelled()
-    truths = [item.reference_phonemes or english().phonemes(item.sentence or "") for item in labelled]
-    return Confusions.learn(zip(truths, _phonemes(labelled), strict=True))
-
-
 def candidate_rows(model: Seq2Seq, utterances: Utterances, count: int = 10) -> list[dict[str, Any]]:
     """Rows that `score` reads, and that `tune` and `decode` take as candidate lists."""
-    strings = _phonemes(utterances)
+    strings = checked_phonemes(utterances)
     return [
         {
             "id": item.id,
@@ -34,7 +26,7 @@ def candidate_rows(model: Seq2Seq, utterances: Utterances, count: int = 10) -> l
     ]
 
 
-def _phonemes(utterances: Utterances) -> list[Phonemes]:
+def checked_phonemes(utterances: Utterances) -> list[Phonemes]:
     strings = []
     for item, string in zip(utterances, utterances.phonemes(), strict=True):
         place = f"{utterances.source}, id {item.id}"
