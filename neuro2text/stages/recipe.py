@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 from neuro2text.corpus.store import INFO_FILE
 from neuro2text.errors import InputError, reading
 from neuro2text.io.config import Config, save_config
-from neuro2text.io.output import MANIFEST, write_json
+from neuro2text.io.output import MANIFEST, write_json, writing
 from neuro2text.report.blocks import Section
 from neuro2text.report.page import write_page
 from neuro2text.report.provenance import provenance, provenance_section
@@ -88,7 +88,7 @@ def run_recipe(
     last = count if last is None else last
     if not 1 <= first <= last <= count:
         raise InputError(f"--stage and --stop-stage must be in order, from 1 to {count}")
-    with claim_folder(out, name):
+    with claim_folder(out, name), writing(out):
         save_config(recipe.config, out / CONFIG_FILE)
         done = run_stages(recipe.stages, out, first, last, force)
         if done >= (recipe.results_from or count):

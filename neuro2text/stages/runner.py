@@ -36,7 +36,7 @@ class Stage:
 @contextmanager
 def claim_folder(out: Path, recipe: str) -> Iterator[None]:
     """Holds `out` for one run. It must be new, empty, or an earlier run of the same recipe."""
-    check_replaceable(out, FORMAT)
+    check_replaceable(out, FORMAT, in_place=True)
     if not (out / MANIFEST).exists():
         write_json(out / MANIFEST, {"format": FORMAT, "version": VERSION, "recipe": recipe})
     check_folder(out, FORMAT, VERSION)
