@@ -18,6 +18,8 @@ ANALYSES = {
     "speech": ("speech", "SpeechConfig", "compare five methods at telling speech from idling"),
     "speaker": ("speaker", "SpeakerConfig", "identify the person, from all channels and from each"),
     "contrasts": ("contrasts", "ContrastsConfig", "test how phase locking and the envelope differ between conditions"),
+    "transduce": ("transduction", "TransductionConfig", "decode text and audio through the CTC and mel branches"),
+    "envelope": ("envelope", "EnvelopeConfig", "reconstruct the envelope of a stimulus that was heard repeatedly"),
 }
 
 

@@ -57,7 +57,7 @@ class DetectorConfig(WindowsConfig):
 
 
 class PublishedConfig(Config):
-    steps: PositiveInt = 400
+    steps: PositiveInt = 600
     channels: tuple[str, ...] = ("T7",)  # each is also tried alone, if the cap has it
 
 

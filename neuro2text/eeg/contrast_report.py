@@ -57,11 +57,11 @@ def _plot_rms(path: Path, rms: np.ndarray, conditions: Sequence[str], channels: 
         axes, width, boxes = drawing.subplots(), 0.8 / len(conditions), []
         for place in range(len(conditions)):
             positions = np.arange(len(channels)) + (place + 0.5) * width - 0.4
-            style: Any = {"boxprops": {"facecolor": f"C{place}"}, "medianprops": {"color": "black"}, "sym": "."}
+            style: Any = {"boxprops": {"facecolor": f"C{place}"}, "medianprops": {"color": "black"}, "sym": "k."}
             drawn = axes.boxplot(rms[:, place], positions=positions, widths=0.85 * width, patch_artist=True, **style)
             boxes.append(drawn["boxes"][0])
         name_ticks(axes.xaxis, channels)
-        axes.set(ylabel="RMS envelope", ylim=(0, None))
+        axes.set(ylabel="RMS envelope")
         drawing.legend(boxes, conditions, loc="outside upper right", ncols=6)
 
 

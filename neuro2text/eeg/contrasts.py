@@ -26,7 +26,7 @@ from neuro2text.eeg.trials import (
     load_signals,
 )
 from neuro2text.eeg.trust import ALPHA, TOO_FEW
-from neuro2text.features.filters import MAINS, hum_frequencies, notch, zero_phase
+from neuro2text.features.filters import MAINS, hum_frequencies
 from neuro2text.io.output import write_json
 from neuro2text.io.progress import progress
 from neuro2text.scoring.measures import holm
@@ -51,6 +51,14 @@ class _Plan:
 
 
 def analyse(corpus: Corpus, config: ContrastsConfig, out: Path) -> dict[str, Any]:
+    results, values = compare(corpus, config)
+    write_json(out / "values.json", values)
+    plot_contrasts(out, results, np.array(values["rms"]), values["envelopes"], CURVE_RATE)
+    return results
+
+
+def compare(corpus: Corpus, config: ContrastsConfig) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tests, and the values that they were made on."""
     corpus, condition, plan = _plan(in_time_order(corpus), config)
     cells, unit = pairing_cells(corpus, condition)
     if (count := int(cells.max()) + 1) == 0:
@@ -70,10 +78,7 @@ def analyse(corpus: Corpus, config: ContrastsConfig, out: Path) -> dict[str, Any
             test["verdict"] = DIFFERS if test["p_corrected"] <= ALPHA else TOO_FEW if too_few else "no difference found"
     results = {"conditions": plan.conditions, "channels": channels, "paired_by": unit, "pairs": count, **families}
     results["scores"] = []  # nothing is decoded, and the tests above are already corrected
-    values = {"rms": rms[0], "plv": locking[0][:, plan.locked]}
-    write_json(out / "values.json", {name: array.tolist() for name, array in values.items()} | {"envelopes": curves})
-    plot_contrasts(out, results, rms[0], curves, CURVE_RATE)
-    return results
+    return results, {"rms": rms[0].tolist(), "plv": locking[0].tolist(), "envelopes": curves}
 
 
 def _plan(corpus: Corpus, config: ContrastsConfig) -> tuple[Corpus, np.ndarray, _Plan]:
@@ -111,33 +116,31 @@ def _measure(
     for person in progress(np.unique(people[cells >= 0]), "contrasts"):
         own = np.flatnonzero((people == person) & (cells >= 0))
         signals = load_signals(corpus.take(own), plan.rate, plan.places)
-        if plan.rate > 2 * min(MAINS):  # hum would lock every pair of channels
-            notches = notch(hum_frequencies(signals[:: len(signals) // 20 + 1], plan.rate), plan.rate)
-            signals = [zero_phase(signal, notches) for signal in signals]
+        hum = hum_frequencies(signals[:: len(signals) // 20 + 1], plan.rate) if plan.rate > 2 * min(MAINS) else ()
         spread = np.median([signal.std() for signal in signals])
         for cell, kind in dict.fromkeys(zip(cells[own], condition[own], strict=True)):
             chosen = [signals[trial] for trial in np.flatnonzero((cells[own] == cell) & (condition[own] == kind))]
             noise = [spread * generator.standard_normal(signal.shape) for signal in chosen]
             for side, source in enumerate((chosen, noise)):
-                pieces = np.concatenate([segments(signal, plan.envelope_length) for signal in source])
-                amplitude = envelope(pieces.swapaxes(0, 1), plan.rate, plan.envelope_band)
+                amplitude = envelope(
+                    segments(source, plan.envelope_length, plan.rate, hum), plan.rate, plan.envelope_band
+                )
                 rms[side, cell, kind] = root_mean_square(amplitude.reshape(-1, channels), 0)
                 if kind in plan.locked:
-                    pieces = np.concatenate([segments(signal, plan.locking_length) for signal in source])
+                    pieces = segments(source, plan.locking_length, plan.rate, hum)
                     locking[side, cell, kind] = phase_locking(pieces, plan.rate, plan.bands).mean(0)
         curves[corpus.column("subject")[own[0]]] = {
-            name: _grand_average([signals[trial] for trial in np.flatnonzero(condition[own] == kind)], plan)
+            name: _grand_average([signals[trial] for trial in np.flatnonzero(condition[own] == kind)], plan, hum)
             for kind, name in enumerate(plan.conditions)
         }
     return rms, locking, curves
 
 
-def _grand_average(signals: Sequence[np.ndarray], plan: _Plan) -> list[float]:
+def _grand_average(signals: Sequence[np.ndarray], plan: _Plan, hum: Sequence[float]) -> list[float]:
     """The envelope's RMS over channels, averaged over the trials of at least the median length."""
     length = int(np.median([len(signal) for signal in signals]))
-    # (samples, trials, channels)
-    trials = np.stack([signal[:length] for signal in signals if len(signal) >= length], 1)
-    course = root_mean_square(envelope(trials, plan.rate, plan.envelope_band), 2).mean(1)
+    trials = segments([signal[:length] for signal in signals], length, plan.rate, hum)
+    course = root_mean_square(envelope(trials, plan.rate, plan.envelope_band), 2).mean(0)
     return [float(part.mean()) for part in np.array_split(course, round(length / plan.rate * CURVE_RATE))]
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from neuro2text.training.config import OptimiserConfig
 from neuro2text.training.text_loop import fit_text_model
 
-BATCH = 64
+BATCH = 32
 OPTIMISER = OptimiserConfig(lr=5e-3, weight_decay=0.05, warmup_steps=10)
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # of logits, labels and class weights
@@ -34,9 +34,9 @@ def build_network(method: str, channels: int, samples: int, classes: int) -> nn.
         return EEGNet(**shape, batch_norm_momentum=0.1).eval()
     if method == "shallow-convnet":
         return ShallowFBCSPNet(**shape).eval()
-    # Lawhern et al.'s sizes for short windows: the original kernels need 441 samples.
-    kernels = dict.fromkeys(("filter_time_length", "filter_length_2", "filter_length_3", "filter_length_4"), 5)
-    return Deep4Net(**shape, **kernels, pool_time_length=2, pool_time_stride=2).eval()
+    # The original kernels and pools need 441 samples, and with the original dropout a short training learns nothing.
+    kernels = dict.fromkeys(("filter_length_2", "filter_length_3", "filter_length_4"), 5)
+    return Deep4Net(**shape, **kernels, pool_time_length=2, pool_time_stride=2, drop_prob=0.2).eval()
 
 
 def train_network(
@@ -45,6 +45,7 @@ def train_network(
     """Trains for a fixed number of steps, so that no held-out trial chooses when to stop."""
     torch.manual_seed(seed)
     network = build_network(method, inputs.shape[1], inputs.shape[2], classes)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # up to a third faster on a CPU
     weights = (len(labels) / classes / np.bincount(labels, minlength=classes).clip(1)).astype(np.float32)
     batches = np.random.default_rng(seed).integers(len(labels), size=(steps, BATCH))
 

@@ -47,7 +47,9 @@ def plot_scores(path: Path, by_title: Mapping[str, Sequence[Score]], label: str 
                 axes.scatter(places, noise, 18, "C3", marker="x", label="noise input", zorder=3),
             ]
             name_ticks(axes.xaxis, [each[label] or "all" for each in scores], 90 * (len(scores) > 14))
-            axes.set(title=title, ylabel="balanced accuracy, %")
+            axes.set(title=title, ylabel="balanced accuracy, %", ylim=(0, 110), yticks=range(0, 101, 25))
+            for place, tops in enumerate(zip(values, chance, noise, strict=True) if len(scores) <= 24 else ()):
+                axes.text(place, max(tops) + 3, f"{tops[0]:.1f}", ha="center", fontsize=8)
         drawing.legend(handles=marks, loc="outside upper right", ncols=3)
 
 

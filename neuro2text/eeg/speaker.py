@@ -23,7 +23,8 @@ from neuro2text.io.tables import write_jsonl
 from neuro2text.report.blocks import Block, Notice, Picture, Section
 
 ONE_SITTING, ACROSS_SESSIONS = "within one sitting", "across sessions"
-CAP_FIT = f"{ONE_SITTING}, where the fit of the cap can stand in for identity"
+CAP_FIT = f"Training and test are {ONE_SITTING}, where the fit of the cap can stand in for identity."
+PARTS = "all channels", "one channel", "published"
 SHRINKAGE = 0.05
 
 
@@ -38,10 +39,13 @@ def analyse(corpus: Corpus, config: SpeakerConfig, out: Path) -> dict[str, Any]:
     found: dict[str, dict[str, Any]] = {}
     tasks, scores, confusions, points = [], [], {}, {}
     for name, trials in by_condition.items():
-        (whole, *singles), points[name] = _predict(name, trials, config)
+        (whole, *singles), points[name] = predict(name, trials, config)
         protocol = published.predict(name, trials, config.published, config.seed) if config.published else []
-        ranked = sorted((task.score(config.seed) for task in singles), key=lambda each: -each["value"])
-        score, replicated = whole.score(config.seed), [task.score(config.seed) for task in protocol]
+        [score], ranked, replicated = (
+            [task.score(config.seed) | {"part": part} for task in group]
+            for part, group in zip(PARTS, ([whole], singles, protocol), strict=True)
+        )
+        ranked.sort(key=lambda each: -each["value"])
         found[name] = {
             "accuracy": score["accuracy"],
             "single_channel_mean": float(np.mean([each["accuracy"] for each in ranked])),
@@ -70,7 +74,7 @@ def _describe(signal: np.ndarray, rate: float) -> Features:
     return features
 
 
-def _predict(
+def predict(
     condition: str, corpus: Corpus, config: SpeakerConfig
 ) -> tuple[list[Predictions], tuple[np.ndarray, list[str]]]:
     """Predictions from all channels and then from each; and the last fold's features with their people, to plot."""
@@ -105,16 +109,15 @@ def _scope(task: Predictions) -> str:
 
 
 def sections(results: dict[str, Any], out: Path) -> list[Section]:
-    found = results["conditions"].values()
-    main, replicated = [each["all_channels"] for each in found], [one for each in found for one in each["published"]]
+    main, singles, replicated = ([each for each in results["scores"] if each["part"] == part] for part in PARTS)
     mean = f"One channel alone gets {results['single_channel_mean']:.1f}% on average."
-    blocks: list[Block] = [Notice(f"Training and test are {CAP_FIT}.")] if results["scope"] == ONE_SITTING else []
+    blocks: list[Block] = [Notice(CAP_FIT)] if results["scope"] == ONE_SITTING else []
     blocks += [
         score_table(main, f"Balanced accuracy in percent, {results['scope']}, without DC offsets. {mean}"),
         Picture(out / "confusion.png", "Held-out predictions from all channels."),
         Picture(out / "tsne.png", "t-SNE of the last test fold's features, which were made without its labels."),
         Picture(out / "channels.png", "Each channel alone, ranked."),
-        score_table([one for each in found for one in each["channels"]], "Each channel alone."),
+        score_table(singles, "Each channel alone."),
     ]
     if replicated:
         protocol = "30-120 Hz, epochs of up to 2 s, a separable-convolution network with squared hinge loss"

@@ -1,6 +1,6 @@
 """Descriptions of a whole trial: its spectrum, how its channels vary together, and its course in time."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -14,29 +14,34 @@ MOST_COVARYING_CHANNELS = 70  # beyond this, covariances have too many entries t
 TINY = 1e-30
 
 
-def _band_spectra(signal: np.ndarray, rate: float, edges: Sequence[float]) -> list[np.ndarray]:
-    """For each band below the Nyquist frequency, its sine-tapered Fourier coefficients as (count, channels)."""
-    samples = len(signal)
-    tapers = np.sin(np.pi * np.outer(np.arange(1, TAPERS + 1), np.arange(1, samples + 1) / (samples + 1)))
-    tapers = (tapers / np.sqrt(samples)).astype(np.float32)
+@lru_cache(64)
+def _analysis(samples: int, rate: float, edges: tuple[float, ...]) -> tuple[np.ndarray, int, np.ndarray]:
+    """Sine tapers as (samples, tapers, 1), the transform's length, and the bins at the edges of the bands that fit."""
+    tapers = np.sin(np.pi * np.outer(np.arange(1, samples + 1) / (samples + 1), np.arange(1, TAPERS + 1)))
     length = next_fast_len(max(samples, int(rate)), real=True)  # so that a short trial has a bin in every band
-    spectrum = rfft(tapers.T[:, :, None] * signal[:, None], length, axis=0)  # (frequencies, tapers, channels)
-    bins = np.searchsorted(rfftfreq(length, 1 / rate), edges)
-    return [
-        spectrum[first:last].reshape(-1, signal.shape[1])
-        for low, (first, last) in zip(edges, pairwise(bins), strict=False)
-        if low + 1 < rate / 2
-    ]
+    bands = sum(low + 1 < rate / 2 for low in edges[:-1])
+    bins = np.searchsorted(rfftfreq(length, 1 / rate), edges[: bands + 1])
+    return (tapers / np.sqrt(samples)).astype(np.float32)[:, :, None], length, bins
 
 
-def log_power(signal: np.ndarray, rate: float, edges: Sequence[float]) -> np.ndarray:
+def _spectrum(signal: np.ndarray, rate: float, edges: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """(frequencies, tapers, channels), and the bins at which the bands meet."""
+    tapers, length, bins = _analysis(len(signal), rate, edges)
+    return rfft(tapers * signal[:, None], length, axis=0)[: bins[-1]], bins
+
+
+def log_power(signal: np.ndarray, rate: float, edges: tuple[float, ...]) -> np.ndarray:
     """(samples, channels) -> (channels, bands)."""
-    return np.log(np.stack([(abs(band) ** 2).mean(0) for band in _band_spectra(signal, rate, edges)], 1) + TINY)
+    spectrum, bins = _spectrum(signal, rate, edges)
+    power = np.add.reduceat((abs(spectrum) ** 2).sum(1), bins[:-1]).T / np.diff(bins)
+    return np.log(power + TINY, dtype=np.float32)
 
 
 def covariances(signal: np.ndarray, rate: float) -> np.ndarray:
     """(samples, channels) -> (bands, channels, channels)."""
-    return np.stack([(band.conj().T @ band).real / len(band) for band in _band_spectra(signal, rate, BANDS)])
+    spectrum, bins = _spectrum(signal, rate, BANDS)
+    bands = (spectrum[first:last].reshape(-1, signal.shape[1]) for first, last in pairwise(bins))
+    return np.stack([(band.conj().T @ band).real / len(band) for band in bands])
 
 
 def power_in_time(signal: np.ndarray, rate: float, parts: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from scipy.fft import irfft, rfft
 from neuro2text.eeg.config import Method, WindowsConfig
 from neuro2text.eeg.plots import spread_evenly
 from neuro2text.eeg.windows import Whitener, cut, window_starts
+from neuro2text.errors import InputError
 
 CSP_BANDS = (1, 8, 14, 30, 60, 129)  # edges in Hz
 CSP_COMPONENTS = 4  # a band
@@ -81,6 +82,8 @@ def train_models(
         return np.stack([signals[places[place][0]][places[place][1] :][: grid.size] for place in chosen])
 
     whitener = Whitener.fit(windows(spread_evenly(len(places), WHITENER_WINDOWS)), grid.rate)
+    if not whitener.gains.any():
+        raise InputError("every channel of the training trials is flat")
     batches = np.array_split(np.arange(len(places)), len(places) // WHITENER_WINDOWS + 1)
     inputs = np.concatenate([whitener(windows(batch)) for batch in batches])
     trained = _train_csp(inputs, labels, grid, config.seed) if any(name.startswith("csp") for name in methods) else {}

@@ -37,7 +37,7 @@ def analyse(corpus: Corpus, config: WordsConfig, out: Path) -> dict[str, Any]:
     }
     if not by_condition:
         raise Unsuited(corpus, "classifying words needs a closed set: two or more texts, each in several trials")
-    tasks = {name: _predict(name, trials, config) for name, trials in by_condition.items()}
+    tasks = {name: predict(name, trials, config) for name, trials in by_condition.items()}
     pooled = {name: [task.score(config.seed) for task in own] for name, own in tasks.items()}
     personal = {
         name: [own[0].score(config.seed, subject) for subject in subjects]
@@ -77,7 +77,7 @@ def _describe(signal: np.ndarray, rate: float, seconds: float) -> Features:
     return features
 
 
-def _predict(condition: str, corpus: Corpus, config: WordsConfig) -> list[Predictions]:
+def predict(condition: str, corpus: Corpus, config: WordsConfig) -> list[Predictions]:
     """The prompts' predictions, then each category's."""
     texts, rate = corpus.column("text"), common_rate(corpus)
     tasks = [Predictions(PROMPT, condition, corpus, *classes_of(texts))]
