@@ -1,54 +1,26 @@
 """Loads a causal language model without running its code or unpickling its files."""
 
-import logging
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import get_hf_file_metadata, hf_hub_url
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
-from transformers.utils import logging as transformers_logging
 
-from neuro2text.errors import InputError, reading
+from neuro2text.errors import InputError
+from neuro2text.io.hub import load_pretrained
 from neuro2text.io.output import MANIFEST, check_folder
 
 KIND, VERSION = "rescorer", 1  # of the folders that fine-tuning writes
 WHAT = "a causal language model with safetensors weights"
 
 
-@contextmanager
-def quiet_libraries() -> Iterator[None]:
-    """Keeps load reports, retries and progress bars for short steps off the terminal."""
-    loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
-    hook = transformers_logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"delay": 5}))
-    try:
-        yield
-    finally:
-        transformers_logging.set_tqdm_hook(hook)
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-
-
 def load_language_model(name: str, half: bool = False) -> tuple[PreTrainedModel, Any]:
     """The model, on the CPU and in evaluation mode, and its tokenizer."""
-    # Otherwise a repository of pickled weights makes transformers ask the hub to convert it.
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    with quiet_libraries(), reading(name, WHAT):
-        if Path(name).exists():
-            _check_model_folder(Path(name))
-            return _load(name, half, download=False)
-        with suppress(Exception):  # the cache comes first: offline, the hub's client retries every file at length
-            return _load(name, half, download=False)
-        _check_hub(name)
-        return _load(name, half, download=True)
+    if Path(name).exists():
+        _check_model_folder(Path(name))
+    return load_pretrained(name, WHAT, partial(_load, name, half))
 
 
 def _check_model_folder(folder: Path) -> None:
@@ -56,16 +28,6 @@ def _check_model_folder(folder: Path) -> None:
         check_folder(folder, KIND, VERSION)
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder}: this is not a Hugging Face model folder: there is no config.json in it")
-
-
-def _check_hub(name: str) -> None:
-    try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json"))
-    except (HfHubHTTPError, HFValidationError) as error:
-        raise InputError(f"{name}: no such folder, and the Hugging Face hub gave no model of that name") from error
-    except Exception as error:
-        cause = "no such folder, and the Hugging Face hub cannot be reached; check the network, or give a local folder"
-        raise InputError(f"{name}: {cause}") from error
 
 
 def _load(name: str, half: bool, download: bool) -> tuple[PreTrainedModel, Any]:
