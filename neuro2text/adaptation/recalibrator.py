@@ -9,6 +9,7 @@ import torch
 from neuro2text.adaptation.config import AdaptConfig
 from neuro2text.corpus.trial import Trial
 from neuro2text.decoding.decoder import Decoder
+from neuro2text.decoding.result import Result
 from neuro2text.errors import InputError
 from neuro2text.features.normalise import Moments
 from neuro2text.models.batch import ctc_frames
@@ -49,15 +50,19 @@ class Recalibrator:
     def decode_and_learn(self, trial: Trial, decoder: Decoder) -> str:
         """The text, as decoded before learning from it. The trial's labels are never read."""
         result = decoder.decode(self.model.log_probs(trial.features, self.session), self.model.tokens)
+        self.learn_from_result(trial, result, decoder)
+        return result.text
+
+    def learn_from_result(self, trial: Trial, result: Result, decoder: Decoder) -> None:
+        """From what `self.model` and the decoder made of the trial, if they were sure enough."""
         self._measure(trial)
         if result.text and result.confidence >= self.config.confidence:
             phonemes = decoder.lm.pronouncer.phonemes(result.text) if decoder.lm else None
             self._train(replace(trial, text=result.text, phonemes=phonemes))
-        return result.text
 
     def _measure(self, trial: Trial) -> None:
         self._moments.add(self.model.batch([trial], labelled=False).signal[0].cpu().numpy())
-        if self.model.network.normaliser and self._moments.frames >= STATISTICS_SECONDS * trial.rate:
+        if self.model.network.normaliser and self._moments.frames >= STATISTICS_SECONDS * self.model.spec.rate:
             self.model.network.normaliser.fit_session(self.model.session_index(self.session), self._moments)
 
     def _train(self, trial: Trial) -> None:

@@ -1,4 +1,4 @@
-"""Z-scoring with each session's stored statistics, which needs no look-ahead."""
+"""Z-scoring with each session's stored statistics, or with running ones. Neither needs any look-ahead."""
 
 from collections.abc import Iterable
 
@@ -28,6 +28,22 @@ class Moments:
         share, step = len(signal) / self.frames, mean + signal[0] - self.mean
         self.mean = self.mean + share * step
         self.variance = (1 - share) * (self.variance + share * step**2) + share * variance
+
+
+class RunningZScore:
+    """The causal stand-in for z-scoring each block of a recording: older frames fade over about `frames`."""
+
+    def __init__(self, frames: int) -> None:
+        self._frames, self._moments = frames, Moments()
+
+    def __call__(self, signal: np.ndarray) -> np.ndarray:
+        if not len(signal):
+            return signal
+        moments = self._moments
+        moments.frames = min(moments.frames, self._frames)
+        moments.add(signal)
+        gain = np.divide(1, np.sqrt(moments.variance), np.zeros(signal.shape[1]), where=moments.variance > 0)
+        return ((signal - moments.mean) * gain).clip(-LIMIT, LIMIT).astype(np.float32)
 
 
 class Normaliser(nn.Module):

@@ -28,8 +28,12 @@ def _affine(weight: np.ndarray, bias: np.ndarray, frame: np.ndarray) -> np.ndarr
 class Linear(nn.Linear):
     """On one frame, PyTorch's CPU kernel reads the weights at half the speed that memory allows."""
 
+    _views: tuple[int, np.ndarray, np.ndarray] | None = None  # of the parameters, while they stay at that address
+
     def forward(self, hidden: Tensor) -> Tensor:
         is_one_frame = hidden.shape == (1, 1, self.in_features) and hidden.is_cpu and hidden.dtype == torch.float32
         if not (is_one_frame and torch.is_inference_mode_enabled()) or self.out_features % LANES:
             return super().forward(hidden)
-        return torch.from_numpy(_affine(self.weight.numpy(), self.bias.numpy(), hidden.contiguous().numpy()))
+        if self._views is None or self._views[0] != self.weight.data_ptr():
+            self._views = self.weight.data_ptr(), self.weight.numpy(), self.bias.numpy()
+        return torch.from_numpy(_affine(*self._views[1:], np.ascontiguousarray(hidden.numpy())))
