@@ -1,0 +1,24 @@
+"""The project's own training loop, for a model that lives only as long as its fold."""
+
+import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from neuro2text.corpus.info import CorpusInfo
+from neuro2text.corpus.store import write_corpus
+from neuro2text.corpus.trial import Trial
+from neuro2text.models.model import Model
+from neuro2text.training.config import TrainConfig
+from neuro2text.training.train import logger, train
+
+
+def fit_model(trials: Iterable[Trial], info: CorpusInfo, config: TrainConfig) -> Model:
+    """Give it no test trial: it then cannot reach the statistics, the weights or the choice among them."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # its advice is for a model that is kept, and learning nothing is a result here
+    try:
+        with tempfile.TemporaryDirectory(prefix="neuro2text-fold-") as folder:
+            return train(write_corpus(trials, Path(folder, "trials"), info), Path(folder, "model"), config)
+    finally:
+        logger.setLevel(level)
