@@ -9,15 +9,16 @@ from neuro2text.io.text_files import read_text
 from neuro2text.lm.pronunciations import Pronunciations
 from neuro2text.lm.store import LanguageModel
 from neuro2text.ngram.model import UNKNOWN
-from neuro2text.text.lexicon import Lexicon, is_header
+from neuro2text.text.lexicon import Lexicon
 from neuro2text.text.normalise import normalise
 from neuro2text.text.tokens import SIL, arpabet, token_name
+from neuro2text.text.word_columns import words_first
 
 
 def read_hotwords(path: Path) -> tuple[str, ...]:
     lines: list[str] = []
-    for line in read_text(path).split("\n"):
-        if is_header(re.findall(r"\w+", line)):
+    for line in words_first(read_text(path).split("\n")):
+        if re.fullmatch(r"\W*hotwords?\W*", line, re.IGNORECASE):
             lines.clear()  # whatever stood above a header was a title
         elif re.search(r"\w", line) and not line.lstrip().startswith("#"):
             lines.append(line.strip())

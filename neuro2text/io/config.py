@@ -1,21 +1,47 @@
 """Plain YAML read into typed models."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.output import output_file
+from neuro2text.io.tables import column_name
 from neuro2text.io.text_files import read_text
+
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # not 1,000, which may be either
 
 
 class Config(BaseModel):
     """Base of every settings model: an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type(cls, values: Any) -> Any:
+        """Keys and keywords may be in any letter case, and fractions may have a decimal comma."""
+        if not isinstance(values, dict):
+            return values
+        tidy: dict[Any, Any] = {}
+        for key, value in values.items():
+            if (name := column_name(str(key))) in cls.model_fields:
+                key, kinds = name, _kinds(cls.model_fields[name].annotation) if isinstance(value, str) else []
+                if kinds and value not in kinds and value.lower() in kinds:
+                    value = value.lower()
+                elif float in kinds and _DECIMAL_COMMA.fullmatch(value):
+                    value = value.replace(",", ".")
+            tidy[key] = _overlay(tidy.get(key), value)
+        return tidy
+
+
+def _kinds(annotation: Any) -> list[Any]:
+    """The types and literal values that an annotation allows."""
+    return [kind for part in get_args(annotation) for kind in _kinds(part)] or [annotation]
 
 
 ConfigT = TypeVar("ConfigT", bound=Config)
@@ -39,7 +65,7 @@ def load_config(
     for layer in filter(None, [base, path]):
         with reading(layer, "YAML"):
             try:
-                values = _overlay(values, yaml.safe_load(read_text(layer)) or {})
+                values = _overlay(values, yaml.safe_load(_spaced(read_text(layer))) or {})
             except yaml.MarkedYAMLError as error:
                 raise InputError(
                     f"{layer}, line {getattr(error.problem_mark, 'line', 0) + 1}: {error.problem}"
@@ -55,6 +81,11 @@ def load_config(
                 section = section.setdefault(parent, {})
             section[leaf] = yaml.safe_load(value)
     return parse_config(model, values, " with ".join([str(path)] * (path is not None) + ["--set"] * bool(overrides)))
+
+
+def _spaced(text: str) -> str:
+    """YAML takes neither tabs as indentation nor the no-break spaces that come with text from a web page."""
+    return re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].replace("\t", "  "), text.replace("\u00a0", " "))
 
 
 def _overlay(below: Any, above: Any) -> Any:

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,12 +38,12 @@ def read_table(path: Path, required: Sequence[str] = (), any_of: Sequence[str] =
     lines = (_sheet_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)).split("\n")
     with reading(path, "a table"):
         if not (found := _find_header(lines, required, any_of)):
-            wanted = ", ".join(filter(None, [*required, " or ".join(any_of)]))
+            wanted = ", ".join(filter(None, [*required, " or ".join(any_of[:2])]))
             raise InputError(f"{path}: found no header line with the columns {wanted}")
         start, separator, header = found
         if repeated := [name for name in header if name and header.count(name) > 1]:
             raise InputError(f"{path}: two columns are named {repeated[0]!r}")
-        body = lines[start + 1 :]
+        body = ["" if line.startswith("```") else line for line in lines[start + 1 :]]
         try:
             records = list(_split("\n".join(body), separator, strict=True))
         except csv.Error:  # quotes that belong to the text, as scripts write them
@@ -65,7 +66,11 @@ def has_header(path: Path, any_of: Sequence[str]) -> bool:
 
 def parse_number(cell: str, name: str) -> float:
     """With a decimal point or comma. Where there are both, the first groups thousands."""
-    digits = re.sub(r"[\s']|,(?=.*\.)|\.(?=.*,)", "", cell).replace(",", ".").replace("\u2212", "-")
+    digits = (
+        re.sub(r"[\s']|,(?=.*\.)|\.(?=.*,)", "", unicodedata.normalize("NFKC", cell))
+        .replace(",", ".")
+        .replace("\u2212", "-")
+    )
     try:
         if math.isfinite(number := float(digits)):
             return number
@@ -103,12 +108,21 @@ def _find_header(lines: list[str], required: Sequence[str], any_of: Sequence[str
 
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    """One object a line, or one array of them."""
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        with reading(path, "an array of JSON objects"):
+            return [_by_column_name(row) for row in json.loads(text)]
     rows = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             with reading(f"{path}, line {number}", "a JSON object"):
-                rows.append({column_name(key): value for key, value in json.loads(line).items()})
+                rows.append(_by_column_name(json.loads(line)))
     return rows
+
+
+def _by_column_name(row: Row) -> dict[str, Any]:
+    return {column_name(key): value for key, value in row.items()}
 
 
 def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:

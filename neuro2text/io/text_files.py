@@ -1,5 +1,6 @@
 """Text files, plain or compressed."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ def read_blocks(path: Path) -> Iterator[str]:
 
     with reading(path, "text"), xopen(path, "rb", threads=0) as file:
         while data := file.read(BLOCK_BYTES) + file.readline():
+            if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # its lines do not end at a byte
+                data += file.read()
             text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
             if "\0" in text:
                 raise InputError(f"{path}: this is binary data, not text; save it as UTF-8")

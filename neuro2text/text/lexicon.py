@@ -1,6 +1,7 @@
 """Pronunciation dictionaries."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from itertools import dropwhile
@@ -9,35 +10,32 @@ from pathlib import Path
 from neuro2text.errors import InputError
 from neuro2text.io.text_files import read_text
 from neuro2text.text.tokens import BLANK, SIL, arpabet, token_name
+from neuro2text.text.word_columns import LONGEST_PHONE, words_first
 
 Pronunciation = tuple[str, ...]
 Lexicon = dict[str, list[Pronunciation]]  # a word's first pronunciation is its usual one
 
-LONGEST_PHONE = 3
-_VARIANT = re.compile(r"\(\d+\)$")
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"^\s*(;;;|#).*|\s#\s.*")
-_HEADERS = {"word", "words", "hotword", "hotwords", "phrase"}, {"phonemes", "phones", "pronunciation", "tokens"}
 
 
 def parse_lexicon(lines: Iterable[str], source: object) -> Lexicon:
     """One word and its tokens a line, as in CMUdict, Kaldi and Flashlight, or as two spreadsheet columns."""
     entries: list[tuple[str, list[str]]] = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(words_first(list(lines)), 1):
         if "#" in line or ";;;" in line:
             line = _COMMENT.sub("", line)
         if not (fields := line.replace(",", " ").replace(";", " ").replace('"', " ").split()):
             continue
         word, *tokens = fields
-        if len(fields) == 2 and is_header(fields):
-            entries.clear()  # whatever stood above a header was a title
-        elif not tokens:
+        if not tokens:
             raise InputError(f"{source}, line {number}: {word!r} has no pronunciation")
-        else:
-            entries.append((word.lower().replace("\u2019", "'"), tokens))
+        word = word if word.isascii() else unicodedata.normalize("NFKC", word.replace("\u2019", "'"))
+        entries.append((word.lower(), tokens))
     names = {token: token_name(token) for token in {token for _, tokens in entries for token in tokens}}
     kept = {token: name for token, name in names.items() if name not in (SIL, BLANK) and not _is_weight(name)}
     if strays := _stray_words(entries, kept):
-        entries = list(dropwhile(lambda entry: strays.intersection(entry[1]), entries))  # a title
+        entries = list(dropwhile(lambda entry: strays.intersection(entry[1]), entries)) or entries  # a title
         if wrong := next(((word, token) for word, tokens in entries for token in tokens if token in strays), None):
             raise InputError(f"{source}: {wrong[0]!r} is followed by {wrong[1]!r}, which is not a phone")
         kept = {token: name for token, name in kept.items() if token not in strays}
@@ -61,12 +59,6 @@ def _stray_words(entries: list[tuple[str, list[str]]], names: dict[str, str]) ->
         return set()
     is_other = [token in others for _, tokens in entries for token in tokens]
     return strays if sum(is_other) < len(is_other) / 4 else set()
-
-
-def is_header(fields: list[str]) -> bool:
-    if len(fields) == 1:
-        return fields[0].lower().startswith("hotword")
-    return len(fields) == 2 and fields[0].lower() in _HEADERS[0] and fields[1].lower() in _HEADERS[1]
 
 
 def _is_weight(field: str) -> bool:

@@ -8,13 +8,21 @@ from typing import Literal, get_args
 Rule = Literal["english", "any-language", "t12", "t15"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
-_APOSTROPHES = "\u2018\u2019\u02bc\u00b4`"
+_APOSTROPHES = "\u2018\u2019\u02bc\u00b4\u2032`"
 _NUMBER = re.compile(
-    r"[$0-9](?:(?<=[0-9])|[0-9])[0-9]*(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?(?:%|(?:st|nd|rd|th|'?s)\b)?"
+    r"[$0-9](?:(?<=[0-9])|[0-9])[0-9]*"
+    r"(?::[0-5][0-9](?![0-9])|(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?(?:%|(?:st|nd|rd|th|'?s)\b)?)"
 )
 _QUOTED = re.compile(r"'(?<![^ \n]')([^\n]{0,300}?)'(?![^ \n])")  # a lone apostrophe belongs to its word: boys', 'em
 _STRAY_APOSTROPHE = re.compile(r"'(?<![^ \n]')'*(?![^ \n])")
 _DASH = re.compile(r"-(?:(?![^ \n'-])|(?<![^ \n'-]-))")  # any hyphen that does not join two words
+_UNACCENTED = {
+    "\u00df": "ss",
+    "\u00e6": "ae",
+    "\u0153": "oe",
+    "\u00f8": "o",
+    "\u0142": "l",
+}  # Unicode has no base for these
 _MOST_SPOKEN_DIGITS = 12  # longer runs are read digit by digit
 _ASCII_WORDS = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "'-\n" else 32 for code in range(256))
 
@@ -25,6 +33,8 @@ class _WordCharacters(dict[int, str]):
     def __init__(self, fold_accents: bool) -> None:
         super().__init__({code: chr(code) for code in range(128)} | {ord("\u2010"): "-"})
         self.fold_accents = fold_accents
+        if fold_accents:
+            self.update(str.maketrans(_UNACCENTED))
 
     def __missing__(self, code: int) -> str:
         character, category = chr(code), unicodedata.category(chr(code))
@@ -43,6 +53,10 @@ _TABLES = {"english": _WordCharacters(fold_accents=True), "any-language": _WordC
 def _spell(number: str) -> str:
     from num2words import num2words
 
+    hours, colon, minutes = number.partition(":")
+    if colon:
+        said = "o'clock" if minutes == "00" else "oh" * (minutes[0] == "0") + _spell(minutes.lstrip("0"))
+        return f"{_spell(hours.removeprefix('0') or '0')}{said} "
     digits = number.strip("$%stndrh'")
     value = digits.replace(",", "")
     if len(value) > _MOST_SPOKEN_DIGITS or (value.isdigit() and value[0] == "0"):

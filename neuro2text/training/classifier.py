@@ -114,7 +114,7 @@ def _fit(train: Corpus, labels: np.ndarray, raw: RawSpec, seed: int) -> tuple[di
     members = defaultdict(list)
     for index, sitting in enumerate(sittings):
         members[sitting].append(index)
-    gains = {sitting: session_gains(levels[indices], rise) for sitting, indices in members.items()}
+    gains = {sitting: session_gains(list(levels[indices]), rise) for sitting, indices in members.items()}
 
     def scaled(index: int) -> Activity:
         return activity(index).scaled(gains[sittings[index]])

@@ -57,7 +57,7 @@ def choose_front_end(train: Corpus, config: TrainConfig) -> RawSpec:
 def framed(corpus: Corpus, config: TrainConfig) -> Iterator[tuple[Corpus, TrainConfig, RawSpec | None]]:
     """The train and val trials as frames, a config that would give the same ones again, and the front end."""
     if config.base:
-        base = Model.load(config.base).spec
+        base = Model.load(config.base, config.model.encoder.path).spec
         check_channels(corpus, base)
         raw = base.raw
     else:

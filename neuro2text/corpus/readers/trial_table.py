@@ -36,16 +36,19 @@ def read_cuts(path: Path) -> tuple[list[Cut], bool]:
     rows = [
         {_UNIT.sub("", name): cell for name, cell in row.items()} for row in read_table(path, any_of=COLUMNS["path"])
     ]
-    if not rows:
-        raise InputError(f"{path}: there are no trials in it")
-    found = {column: name for column, names in COLUMNS.items() for name in reversed(names) if name in rows[0]}
-    for name in rows[0]:
+    header = list(rows[0]) if rows else []
+    found = {column: name for column, names in COLUMNS.items() for name in reversed(names) if name in header}
+    for name in header:
         if re.match(r"(start|end|onset|stop|duration)_", name) and not {"start", "end", "duration"} & found.keys():
             raise InputError(f"{path}: give {name} in seconds, in columns named start and end")
     cuts = []
     for number, row in enumerate(rows, 1):
-        with naming(f"{path}, row {number}"):
-            cuts.append(_cut(path.parent, {column: row.get(found.get(column, "?"), "") for column in COLUMNS}))
+        cells = {column: row[found[column]] if column in found else "" for column in COLUMNS}
+        if cells["path"] or cells["text"]:  # rows of units or totals have neither
+            with naming(f"{path}, row {number}"):
+                cuts.append(_cut(path.parent, cells))
+    if not cuts:
+        raise InputError(f"{path}: there are no trials in it")
     return cuts, not {"text", "id", "start", "end", "duration"} & found.keys()
 
 
@@ -54,6 +57,8 @@ def _cut(folder: Path, row: Mapping[str, str]) -> Cut:
     if split and not _is_split(split):
         raise InputError(f"its split is {row['split']!r}; choose from {', '.join(SPLITS)}")
     start, end, duration = (_seconds(row, name) for name in ("start", "end", "duration"))
+    if start is None and row["start"] and (end or duration):
+        raise InputError(f"its start is {row['start']!r}, which is not a number")
     return Cut(
         path=_file(folder, row["path"]),
         start=start or 0.0,

@@ -12,8 +12,8 @@ _OTHERS = (
     "battery|interpolated|quality|cq|rawcq|impedance|acc|accel|accelerometer|gyro[xy]?|digital|analog|other|not used|"
     "audio|mic|microphone|photo|photodiode|diode"
 )
-_MARKER_NAME = re.compile(rf"\b({_MARKERS}|{'|'.join(TEXT_COLUMNS)})s?\b")
-_OTHER_NAME = re.compile(rf"\b({_OTHERS})s?\b")
+_MARKER_NAME = re.compile(rf"\b({_MARKERS}|{'|'.join(TEXT_COLUMNS)})s?\b|marker|trigger|label|\bstim")
+_OTHER_NAME = re.compile(rf"\b({_OTHERS})s?\b|timestamp|battery")
 _EMOTIV_STREAM = re.compile(r"(eq|pow|mot|pm|mc|fe)[._][a-z]", re.IGNORECASE)
 FEWEST_SAMPLES = 50  # to judge a column by its values
 MARKER_CHANGES = 0.02  # share of the samples at which a marker changes, at most

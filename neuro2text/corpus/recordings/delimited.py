@@ -3,7 +3,7 @@
 import io
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from neuro2text.io.tables import split_cells
 from neuro2text.io.text_files import read_text
 
 HEAD_LINES = 200  # in which the layout is worked out
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d[\d.,\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _TITLE_RATE = re.compile(r"sampl(?:e|ing)(?:[ _]?rate)?\s*[:=]\s*(?:eeg_)?(\d+(?:\.\d+)?)", re.IGNORECASE)
 _TITLE_NAMES = re.compile(r"\blabels:([^,]+)")  # Emotiv's older exports have no header line
 _CLOCK = re.compile(r"(original )?(t|ts|time|times|timestamps?|time stamp)( (s|sec|seconds|ms|hz))?")
@@ -28,8 +28,9 @@ def read(path: Path, asked: Rate) -> Recording:
     names = list(table.columns)
     if any(name.upper().startswith("EEG.") for name in names):  # Emotiv: everything else is derived or motion
         names = [name for name in names if name.upper().startswith("EEG.")]
-    numbers = {name: pd.to_numeric(table[name], errors="coerce") for name in names if is_signal(name)}
-    signals = {name: column for name, column in numbers.items() if column.notna().mean() > 0.5}
+    # Columns of words, and those that are filled only now and then, are not signals.
+    numbers = {name: _numbers(table, name) for name in names if is_signal(name) and table[name].notna().mean() > 0.5}
+    signals = {name: column for name, column in numbers.items() if column.notna().mean() > 0.05}
     for name, column in signals.items():
         if column.isna().any():
             sample = int(column.isna().argmax())
@@ -49,10 +50,11 @@ def read(path: Path, asked: Rate) -> Recording:
 
 def _parse(path: Path, lines: list[str]) -> tuple[str, pd.DataFrame]:
     """Whatever stands above the header, and the table below it."""
+    lines = [line for line in lines if line.strip(' \t;|,"') and not line.startswith("```")]
     head = [line for line in lines[:HEAD_LINES] if re.search(r"\d", line)]
     if not head:
         raise InputError(f"{path}: it has no numbers")
-    typical = head[len(head) * 3 // 4]
+    typical = sorted(head[len(head) // 2 :], key=len)[(len(head) + 1) // 4]  # of middling length, and past any title
     separator = next((mark for mark in "\t;|," if mark in typical), " ")
     if re.fullmatch(r"(\s*-?\d+,\d+)(\s+-?\d+,\d+)+\s*", typical):
         separator = " "
@@ -62,39 +64,52 @@ def _parse(path: Path, lines: list[str]) -> tuple[str, pd.DataFrame]:
     if not any(is_data):
         raise InputError(f"{path}: found no lines of numbers")
     first = next((index for index, pair in enumerate(pairwise([*is_data, True])) if all(pair)), is_data.index(True))
-    width = max(len(row) for row, data in zip(rows, is_data, strict=True) if data)
-    title = "\n".join(lines[:first])
+    title, width = "\n".join(lines[:first]), max(map(len, compress(rows, is_data)))
     header = _header(rows[:first], title, least) or list(map(str, range(width)))
     names = [name or f"unnamed {index}" for index, name in enumerate(header + [""] * (width - len(header)))]
     if repeated := [name for name in names if names.count(name) > 1 and is_signal(name)]:
         raise InputError(f"{path}: two columns are named {repeated[0]!r}")
-    cells = [cell for row in rows[first:] for cell in row if _NUMBER.fullmatch(cell)]
-    decimal = "," if any(re.search(r",\d+(e.*)?$", cell) for cell in cells) and not _has_decimal_point(cells) else "."
-    titles = {line.strip() for line in lines[:first]}  # joined files repeat them
-    body = (
-        line for line in lines[first:] if line.strip(' \t;|,"') and line[0] not in "#%" and line.strip() not in titles
-    )
+    above, decimal = set(lines[:first]), _decimal_mark(path, rows[first:])  # joined files repeat what is above
     table = pd.read_csv(
-        io.StringIO("\n".join(body)),
+        io.StringIO(
+            "\n".join(line for line in lines[first:] if line not in above and not line.startswith(("# ", "%")))
+        ),
         sep=r"\s+" if separator == " " else separator,
         names=[name if name not in names[:index] else f"{name} {index}" for index, name in enumerate(names)],
         index_col=False,
         decimal=decimal,
-        thousands={".": ",", ",": "."}[decimal] if any("," in cell and "." in cell for cell in cells) else None,
         skipinitialspace=True,
         keep_default_na=False,  # "null" and "none" are words
         na_values=["", "NaN", "nan", "n/a"],
         low_memory=False,
     )
+    table.attrs["decimal"] = decimal
     return title, table
+
+
+def _decimal_mark(path: Path, rows: list[list[str]]) -> str:
+    for column in zip(*rows, strict=False):
+        grouped = [cell for cell in column if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell)]
+        plain = [cell for cell in column if re.fullmatch(r"-?\d{1,3}", cell)]
+        if grouped and len(grouped) + len(plain) == len(column) and any(abs(int(cell)) > 99 for cell in plain):
+            raise InputError(
+                f"{path}: {grouped[0]!r} may be a fraction or thousands; save without thousands separators"
+            )
+    numbers = [cell for row in rows for cell in row if _NUMBER.fullmatch(cell)]
+    has_point = any(re.search(r"\.(\d{1,2}|\d{4,})$|,.*\.", cell) for cell in numbers)
+    return "," if not has_point and any("," in cell for cell in numbers) else "."
+
+
+def _numbers(table: pd.DataFrame, name: str) -> pd.Series:
+    """NaN for each cell that is not a number. Thousands may be grouped."""
+    if pd.api.types.is_numeric_dtype(column := table[name]):
+        return column
+    grouping = r"[\s\u00a0\u202f.]" if table.attrs["decimal"] == "," else r"[\s\u00a0\u202f,]"
+    return pd.to_numeric(column.map(lambda cell: re.sub(grouping, "", str(cell)).replace(",", ".")), errors="coerce")
 
 
 def _count_numbers(row: list[str]) -> int:
     return sum(_NUMBER.fullmatch(cell) is not None for cell in row)
-
-
-def _has_decimal_point(cells: list[str]) -> bool:
-    return any(re.search(r"\.(\d{1,2}|\d{4,})$|,.*\.", cell) for cell in cells)
 
 
 def _counts_columns(row: list[str]) -> bool:
@@ -118,7 +133,7 @@ def _rate_of_clock(table: pd.DataFrame, given: float | None) -> float | None:
     """Time stamps are rough, so a given rate stands unless they are clearly in seconds and disagree."""
     for name in table.columns:
         if _CLOCK.fullmatch(words_of(name)):
-            times = pd.to_numeric(table[name], errors="coerce").to_numpy(float)
+            times = _numbers(table, name).to_numpy(float)
             rate = clock_rate(times / (1000 if words_of(name).endswith(" ms") else 1))
             if rate and rate > 5:  # anything slower is a count of samples, or milliseconds that do not say so
                 return rate if not given or 0.1 < abs(np.log(rate / given)) < 3 else None

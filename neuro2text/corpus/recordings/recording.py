@@ -101,6 +101,7 @@ def clock_rate(seconds: np.ndarray) -> float | None:
     """Samples a second, from their times. Jitter and pauses are ignored, and a nearly whole rate is rounded."""
     span = min(len(seconds) // 20 + 1, CLOCK_SPAN)
     steps = (seconds[span:] - seconds[:-span]) / span
+    steps = steps[np.isfinite(steps)]
     if not len(steps) or not (usual := np.quantile(steps, 0.5, method="lower")) > 0:
         return None
     rate = float(1 / steps[abs(steps / usual - 1) < 0.2].mean())

@@ -1,5 +1,6 @@
 """A model that tells a few words or phrases apart, for data too small to train a network on."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import NoReturn, Self
@@ -21,6 +22,9 @@ from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import TOKENS
 
 SPELLING_DOUBT = 1e-6  # the probability of each token that `log_probs` does not spell
+LOPSIDED = 0.45  # one phrase's share of a session, above an even share, at which its gains can no longer be told
+
+logger = logging.getLogger(__name__)
 
 
 class Classifier(Model):
@@ -40,8 +44,8 @@ class Classifier(Model):
     @property
     def network(self) -> NoReturn:  # type: ignore[override]
         raise InputError(
-            f"this model tells {len(self.phrases)} phrases apart in whole trials, and has no network to stream or "
-            "adapt; train one with --set classifier=false"
+            f"this model tells {len(self.phrases)} phrases apart in whole trials, and has no network to stream, adapt "
+            "or speak with; train one with --set classifier=false"
         )
 
     @property
@@ -90,6 +94,11 @@ class Classifier(Model):
             lambda index: self._linear(Activity.of(trials[index], self.raw), gains), len(trials), "measuring"
         )
         shift = session_shift(np.array(scores), self._arrays["usual_scores"], self._arrays["score_spread"])
+        if np.bincount((np.array(scores) - shift).argmax(1)).max() / len(trials) > 1 / len(self.phrases) + LOPSIDED:
+            logger.warning(
+                "Its trials are nearly all alike, which hides their gains; each is scaled on its own instead"
+            )
+            return self
         kept, weights = [index for index, name in enumerate(self.sessions) if name != session], self.weights
         for name, row in {"session_gains": gains, "session_shift": shift, "session_known": np.array(1.0)}.items():
             weights[name] = torch.from_numpy(np.concatenate([self._arrays[name][kept], row[None]]))

@@ -80,7 +80,7 @@ class Viewer:
 
     def _matches(self, trial: Activity) -> np.ndarray:
         """The extremes of random convolutions, as in ROCKET. They need no guess of where the word is."""
-        series, found = torch.from_numpy(_series(trial).T.astype(np.float32))[None], []
+        series, found = torch.from_numpy(_series(trial).T.astype(np.float32))[None], list[torch.Tensor]()
         for kernels, seconds in zip(torch.from_numpy(self.kernels), KERNEL_STEPS, strict=True):
             coarse = functional.adaptive_avg_pool1d(series, max(round(series.shape[2] / trial.rate / seconds), 1))
             found += torch.aminmax(functional.conv1d(coarse, kernels, padding=KERNEL_TAPS // 2)[0], dim=1)
