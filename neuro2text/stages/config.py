@@ -11,6 +11,7 @@ from neuro2text.io.config import Config
 from neuro2text.lm.config import LmConfig
 from neuro2text.rescoring.options import DEFAULT_RESCORER
 from neuro2text.stages.recipe import BaseRecipeConfig, UserPath
+from neuro2text.stages.voice_config import VoiceConfig
 from neuro2text.text.normalise import Rule
 from neuro2text.training.config import TrainConfig
 
@@ -57,6 +58,7 @@ class RecipeConfig(BaseRecipeConfig):
     decoder: Settings = Settings()  # where tuning starts, and what it leaves alone, such as hotwords
     rule: Rule = "english"  # how text is normalised for scoring
     control_trials: PositiveInt = 200  # at most, for the controls and the ablation
+    voice: VoiceConfig | None = None
     submission: Literal["t12", "t15"] | None = None
 
     @model_validator(mode="after")

@@ -4,6 +4,7 @@ import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -90,20 +91,24 @@ def run_recipe(
         raise InputError(f"--stage and --stop-stage must be in order, from 1 to {count}")
     with claim_folder(out, name), writing(out):
         save_config(recipe.config, out / CONFIG_FILE)
-        done = run_stages(recipe.stages, out, first, last, force)
-        if done >= (recipe.results_from or count):
-            _write_results(recipe, done, command)
+        # Results are written as soon as there are any, so that a later stage's failure does not withhold them.
+        done = run_stages(recipe.stages, out, first, last, force, partial(_write_results, recipe, command))
+        if headline := _write_results(recipe, command, done):
+            logger.info("%s\nSee %s", headline, out / REPORT)
         elif (out / RESULTS).exists():
             logger.warning("%s is from an earlier run", out / RESULTS)
 
 
-def _write_results(recipe: Recipe[Any], stages_done: int, command: str) -> None:
+def _write_results(recipe: Recipe[Any], command: str, stages_done: int) -> str | None:
+    """Returns the headline, if the run has come far enough to have one."""
+    if stages_done < (recipe.results_from or len(recipe.stages)):
+        return None
     made_by = provenance(recipe.config.model_dump(mode="json"), command)
     results = {"recipe": recipe.name, **recipe.results(stages_done), **made_by}
     write_json(recipe.out / RESULTS, results)
     headline, sections = recipe.headline(results), [*recipe.sections(results), provenance_section(results)]
     write_page(recipe.out / REPORT, f"Recipe {recipe.name}", headline, [SIMULATED] * results["simulated"], sections)
-    logger.info("%s\nSee %s", headline, recipe.out / REPORT)
+    return headline
 
 
 def _with_data(name: str, config: ConfigT, out: Path, needed: bool) -> ConfigT:

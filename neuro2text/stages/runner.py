@@ -52,9 +52,17 @@ def claim_folder(out: Path, recipe: str) -> Iterator[None]:
         yield
 
 
-def run_stages(stages: Sequence[Stage], out: Path, first: int = 1, last: int | None = None, force: bool = False) -> int:
+def run_stages(
+    stages: Sequence[Stage],
+    out: Path,
+    first: int = 1,
+    last: int | None = None,
+    force: bool = False,
+    before_work: Callable[[int], object] = lambda done: None,
+) -> int:
     """Stages count from 1. Those before `first` must be current, so that no stage builds on stale output.
 
+    `before_work` is told how many stages are done, before each one that runs.
     Returns how many stages are now current, which may go on past `last`.
     """
     stamps = Stamps(out)
@@ -69,6 +77,7 @@ def run_stages(stages: Sequence[Stage], out: Path, first: int = 1, last: int | N
             continue
         if number < first:
             raise InputError(f"{out}: stage {number} is needed, because {reasons[stale[0].name]}; use --stage {number}")
+        before_work(number - 1)
         logger.info("%s: running, because %s", label, reasons[stale[0].name])
         started, causes = time.monotonic(), {task.name: stamps.causes(task) for task in stale}
         for task in stage.launch(stale):

@@ -14,6 +14,7 @@ from neuro2text.io.tables import read_jsonl
 from neuro2text.report.blocks import Section
 from neuro2text.scoring.measures import Measure
 from neuro2text.stages import text_steps as steps
+from neuro2text.stages import voice_branch
 from neuro2text.stages.config import RecipeConfig
 from neuro2text.stages.parts import Parts, divide
 from neuro2text.stages.recipe import RESULTS, Recipe, is_corpus, read_json
@@ -30,6 +31,7 @@ from neuro2text.stages.text_results import (
     text_measures,
     write_results,
 )
+from neuro2text.stages.voice_stages import VoiceStages
 
 SCORES_STAGE, CONTROLS_STAGE = 7, 8
 
@@ -63,6 +65,11 @@ class TextRecipe(Recipe[RecipeConfig]):
             Stage("scores", self._scores),
             Stage("controls", self._controls),
         ]
+        self.voice: VoiceStages | None = None
+        if config.voice and voice_branch.can_train(config.voice.regression):
+            first_model, plugin = self.models[config.train.seed], config.train.model.encoder.path
+            self.voice = VoiceStages(config.voice, lambda: self.parts, first_model, plugin, out)
+            self.stages += self.voice.stages
 
     @classmethod
     def needs_data(cls, config: RecipeConfig) -> bool:
@@ -72,20 +79,34 @@ class TextRecipe(Recipe[RecipeConfig]):
     def pretrained(cls, config: RecipeConfig) -> dict[str, Callable[[], object]]:
         from neuro2text.rescoring.loading import load_language_model
 
-        return {config.rescorer: partial(load_language_model, config.rescorer)} if config.rescorer else {}
+        loaders: dict[str, Callable[[], object]] = {}
+        if config.rescorer:
+            loaders[config.rescorer] = partial(load_language_model, config.rescorer)
+        if config.voice and voice_branch.can_train(config.voice.regression):
+            loaders |= voice_branch.pretrained(config.voice, config.voice.regression)
+        return loaders
 
     def results(self, stages_done: int) -> dict[str, Any]:
-        return read_json(self.out / SCORES) | (read_json(self.out / CONTROLS) if stages_done >= CONTROLS_STAGE else {})
+        results = read_json(self.out / SCORES)
+        if stages_done >= CONTROLS_STAGE:
+            results |= read_json(self.out / CONTROLS)
+        if self.voice and stages_done == len(self.stages):
+            results |= self.voice.results()
+        return results
 
     def headline(self, results: Mapping[str, Any]) -> str:
-        return describe_results(results)
+        voice = [self.voice.headline(results)] if self.voice and "voice" in results else []
+        return "\n".join([describe_results(results), *voice])
 
     def sections(self, results: Mapping[str, Any]) -> list[Section]:
-        return text_sections(results, read_jsonl(self.out / PREDICTIONS), self.out)
+        voice = [self.voice.section(results)] if self.voice and "voice" in results else []
+        return [*text_sections(results, read_jsonl(self.out / PREDICTIONS), self.out), *voice]
 
     @staticmethod
     def measures(out: Path) -> list[Measure]:
-        return text_measures(read_jsonl(out / PREDICTIONS), read_json(out / RESULTS)["rule"])
+        return text_measures(read_jsonl(out / PREDICTIONS), read_json(out / RESULTS)["rule"]) + VoiceStages.measures(
+            out
+        )
 
     @cached_property
     def parts(self) -> Parts:
@@ -166,7 +187,8 @@ class TextRecipe(Recipe[RecipeConfig]):
         models = list(self.models.values())
         run = partial(write_results, self.config, self.parts, decoded, models, self.lm, self.settings[-1], self.out)
         reads = [self.corpus, *decoded.values(), *models, self.lm, *self.settings]
-        return [Task("score", run, self.config, reads, [self.out / name for name in RESULT_FILES])]
+        settings = self.config.model_dump(mode="json", exclude={"voice", "control_trials"})
+        return [Task("score", run, settings, reads, [self.out / name for name in RESULT_FILES])]
 
     def _controls(self) -> list[Task]:
         config, scored = self.config, self.parts.scored

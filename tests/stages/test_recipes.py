@@ -17,7 +17,7 @@ NAMES = (
     "anna ben carl dora emma frank greg helen ian jack kate liam mary nick olga paul quinn rose sam tom uma vera walt "
     "yuri zoe adam beth chris dave eve fred gail hank iris jane kim lucy mike nora owen"
 )
-QUICK = ["rescorer=null", "train.validations=1", "train.batch_size=4", "lm.model_written=false"]
+QUICK = ["rescorer=null", "voice=null", "train.validations=1", "train.batch_size=4", "lm.model_written=false"]
 
 
 def command(*words, settings=()):

@@ -3,3 +3,7 @@ simulator:
   tuning: 0.19  # weak enough that about one phoneme in nine is misread, as with T15
 train:
   steps: 2000  # a count, not a time limit, so that a slower machine gets the same scores
+voice:
+  vocoder: griffin-lim  # needs no download
+  training_trials: 400
+  scored_trials: 25
