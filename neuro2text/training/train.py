@@ -118,6 +118,8 @@ def _train(
     checkpoint = _checkpoint_path(out, asked, examples, val)
     state = RunState.load(checkpoint) if checkpoint.exists() else None
     config = TrainConfig.model_validate(state.config) if state else fill_sizes(asked, examples, rates[0])
+    if (plugin := config.model.encoder.path) != asked.model.encoder.path:
+        raise InputError(f"{checkpoint}: it names the code {plugin}, and these settings do not; delete it")
     model = _new_model(examples, config, rates[0], raw)
     fitting, short = examples.that_fit(model)
     if len(fitting) < config.devices * config.nodes:

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-SKIP_COST = 0.05  # in DTW, for each audio frame that is repeated or skipped
+# In DTW, for each audio frame that is repeated or skipped. Without it, speech is hurried to make room for easy silence.
+SKIP_COST = 0.2
 MOST_STRETCH = 1.5  # of a phone beside a pause, relative to the sentence's own stretch
 PAUSE = -1  # in `places`: a frame that belongs to no label
 
