@@ -55,9 +55,10 @@ class Bench:
         """The seconds of signal, and of processor time."""
         self._coming, self.texts = torch.from_numpy(np.concatenate(posteriors)), []
         stride, began = self.pipeline.stride, time.process_time()
-        trials = (Trial("", self.noise[: stride * len(rows)], RATE) for rows in posteriors)
+        frames = [stride * len(rows) - index % stride for index, rows in enumerate(posteriors)]  # most end mid-step
+        trials = (Trial("", self.noise[:count], RATE) for count in frames)
         run(replay(trials, speed), self.pipeline, self.audience)
-        return sum(map(len, posteriors)) * stride / RATE, time.process_time() - began
+        return sum(frames) / RATE, time.process_time() - began
 
     def show(self, event: object, delay: float) -> None:
         if isinstance(event, Sentence):

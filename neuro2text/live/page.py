@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from neuro2text.errors import InputError
-from neuro2text.live.events import Event, Sentence, Sound, Step
+from neuro2text.live.events import Event, Notice, Sentence, Sound, Step
 from neuro2text.live.pipeline import Pipeline
 
 LOOPBACK = "127.0.0.1"
@@ -64,6 +64,8 @@ class Page(ThreadingTCPServer):
             "lookahead": pipeline.lookahead_seconds,
             "sound": pipeline.vocoder and pipeline.vocoder.definition.sample_rate,
             "simulated": pipeline.model.spec.simulated,
+            "rescored": bool(pipeline.decoder and pipeline.decoder.rescorer),
+            "notice": "",  # a fault that still lasts
         }
         self._paused = False
         self._recent: deque[str] = deque(maxlen=RECENT_SENTENCES)
@@ -75,6 +77,8 @@ class Page(ThreadingTCPServer):
         with self._changed:
             if isinstance(event, Sentence) and event.text:
                 self._recent.append(event.text)
+            elif isinstance(event, Notice):
+                self._about["notice"] = event.text if event.lasting else ""
             if self._inboxes:
                 self._send(_message(event, delay))
 

@@ -81,7 +81,7 @@ function drawPhonemes() {
     const best = column.indexOf(Math.max(...column)), row = column[best] > 0.4 ? best : -1;
     if (row >= 0 && row !== before && about.tokens[row + 1] !== "SIL") {
       const y = row * height > 1.2 * size ? row * height - 0.2 * size : (row + 1) * height + size;
-      context.fillText(about.tokens[row + 1], (first + time + 0.5) * width, y);
+      context.fillText(about.tokens[row + 1], Math.min(Math.max((first + time + 0.5) * width, size), canvas.width - size), y);
     }
     before = row;
   });
@@ -115,6 +115,8 @@ const handlers = {
     setPaused(about.paused);
     about.sentences.forEach(addSentence);
     element("simulated").hidden = !about.simulated;
+    element("rescored").hidden = !about.rescored;
+    put("notice", about.notice);
     put("lookahead", milliseconds(about.lookahead));
     document.querySelectorAll(".span").forEach((label) => { label.textContent = `${SECONDS} s ago`; });
     if (about.sound && !audio) (audio = new AudioContext({ sampleRate: about.sound })).onstatechange = labelMute;

@@ -31,8 +31,8 @@ class SelfAttention(nn.Module):
         hidden = cache.delay((self, "shortcut"), hidden, end - first)
         # Each is (batch, heads, frames, head width).
         query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if not cache.last and end - first == 1:  # the usual step: every kept frame is visible, so no mask is built
-            mask = self.position_bias.detach()[None, :, None, self.past - first :]
+        if cache is not WHOLE and end - first == 1:  # the usual step: every kept frame is visible, so no mask is built
+            mask = self.position_bias.detach()[None, :, None, self.past - first : self.past - first + frames]
         else:
             mask = self._mask(first, end, frames, lengths)
         mixed = functional.scaled_dot_product_attention(query[:, :, first:end], key, value, mask.to(query.dtype))
