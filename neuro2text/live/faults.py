@@ -10,7 +10,7 @@ LARGEST = 1e12  # beyond this, sums of squares in the network could overflow
 MEAN_SECONDS = 5.0
 CLEAN_SECONDS = 1.0  # without a bad value, before a fault counts as over
 WINDOW_SECONDS = 0.5
-LEAST_GAP_SECONDS = 0.005
+LEAST_GAP_SECONDS = 0.01  # less is within the jitter of an amplifier's clock
 
 
 class Repair:
