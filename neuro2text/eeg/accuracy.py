@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,26 +14,32 @@ from neuro2text.eeg.trust import Score, score
 PREDICTIONS = "predictions.jsonl"
 
 
+class HeldOut(NamedTuple):
+    fold: Fold
+    predicted: np.ndarray  # a class, or one for each of the trial's windows
+    on_noise: np.ndarray
+
+
 @dataclass
 class Predictions:
-    """One task's predictions, which gather fold by fold. A trial has one, or one for each of its windows."""
+    """One task's predictions, which gather fold by fold."""
 
     name: str
     condition: str
     corpus: Corpus
     classes: Sequence[str]
     labels: np.ndarray  # (trials,) indices into `classes`
-    held_out: dict[int, tuple[Fold, np.ndarray, np.ndarray]] = field(default_factory=dict)
+    held_out: dict[int, HeldOut] = field(default_factory=dict)  # by trial
 
     def add(self, fold: Fold, predicted: Any, on_noise: Any) -> None:
         """Both follow the fold's test trials."""
         for trial, *guesses in zip(fold.test.tolist(), predicted, on_noise, strict=True):
-            self.held_out[trial] = (fold, np.asarray(guesses[0], dtype=int), np.asarray(guesses[1], dtype=int))
+            self.held_out[trial] = HeldOut(fold, *(np.asarray(each, dtype=int) for each in guesses))
 
     def counts(self, trials: Sequence[int], noise: bool = False) -> np.ndarray:
         """(trials, classes): how often each class was predicted."""
-        guesses = [self.held_out[trial][1 + noise].ravel() for trial in trials]
-        return np.array([np.bincount(each, minlength=len(self.classes)) for each in guesses])
+        guesses = [self.held_out[trial].on_noise if noise else self.held_out[trial].predicted for trial in trials]
+        return np.array([np.bincount(each.ravel(), minlength=len(self.classes)) for each in guesses])
 
     def confusion(self, noise: bool = False, trials: Sequence[int] = ()) -> np.ndarray:
         """(true class, predicted class) counts."""
@@ -45,7 +51,7 @@ class Predictions:
         subjects, design = self.corpus.column("subject"), Design.of(self.corpus)
         trials = [trial for trial in sorted(self.held_out) if subject in (None, subjects[trial])]
         labels, people, counts = self.labels[trials], design.people[trials], self.counts(trials)
-        folds = list(dict.fromkeys(self.held_out[trial][0].name for trial in trials))
+        folds = list(dict.fromkeys(self.held_out[trial].fold.name for trial in trials))
         shares = counts / counts.sum(1, keepdims=True)
         outcome = permutation_test(shares, labels, Design(people, design.blocks[trials]), len(folds) > 1, seed)
         confusion = self.confusion(trials=trials)
@@ -54,7 +60,7 @@ class Predictions:
         chance = np.mean(100 / choices) if choices.max() > 1 else 100 / len(set(labels))
         value, noise = balanced_accuracy(confusion), balanced_accuracy(self.confusion(True, trials))
         details = {"accuracy": 100 * float(confusion.trace() / confusion.sum()), "trials": len(trials), "folds": folds}
-        return score(self.name, value, chance, noise, outcome, condition=self.condition, subject=subject, **details)
+        return score(self.name, value, chance, noise, outcome, condition=self.condition, subject=subject) | details
 
     def rows(self) -> Iterator[dict[str, Any]]:
         ids, subjects, names = self.corpus.column("id"), self.corpus.column("subject"), np.array(self.classes)

@@ -57,7 +57,7 @@ class DetectorConfig(WindowsConfig):
 
 
 class PublishedConfig(Config):
-    steps: PositiveInt = 600
+    steps: PositiveInt = 1000
     channels: tuple[str, ...] = ("T7",)  # each is also tried alone, if the cap has it
 
 

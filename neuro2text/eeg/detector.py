@@ -154,9 +154,9 @@ def train_detector(corpus: Corpus, config: DetectorConfig) -> SpeechDetector:
     for fold in two_sided_folds(corpus, speech, config.split):
         predict_fold([task], [config.method], fold, grid, config)
     judge([score := window_score(task, config.seed)])
-    known = np.flatnonzero(np.array(corpus.column("split")) != "test")
-    if len(set(speech[known])) < 2:
-        raise InputError(f"{corpus.path}: outside its test split it lacks speech or idle trials")
+    test = np.array(corpus.column("split")) == "test"
+    # `prepare` puts trials without a text in the test split, and that may be all the idle ones.
+    known = np.flatnonzero(~test | ~np.isin(speech, speech[~test])).tolist()
     [model] = train_models([config.method], [corpus[trial].features for trial in known], speech[known], grid, config)
     return SpeechDetector(
         DetectorSpec(rate=grid.rate, channels=corpus.info.channels, config=config, score=score), model

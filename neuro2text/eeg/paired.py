@@ -33,7 +33,7 @@ def pairing_cells(corpus: Corpus, condition: np.ndarray) -> tuple[np.ndarray, st
         stretches: list[list[int]] = []
         for sitting in np.unique(sittings[people == person]):
             waiting: list[int] = []
-            for _, alike in groupby(np.flatnonzero(sittings == sitting), condition.__getitem__):
+            for _, alike in groupby(np.flatnonzero(sittings == sitting).tolist(), condition.__getitem__):
                 waiting += alike
                 if len(set(condition[waiting])) == count:
                     stretches.append(waiting)

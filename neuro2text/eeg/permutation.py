@@ -68,7 +68,7 @@ def _clumped(orders: list[np.ndarray]) -> bool:
     repeats = expected = variance = 0.0
     for order in orders:
         counts = np.bincount(order)
-        by_chance = counts @ (counts - 1) / len(order)
+        by_chance = float(counts @ (counts - 1) / len(order))
         repeats += (order[1:] == order[:-1]).sum()
         expected += by_chance
         variance += by_chance * (1 - by_chance / max(len(order) - 1, 1))

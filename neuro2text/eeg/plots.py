@@ -86,7 +86,7 @@ def plot_tsne(path: Path, by_title: Mapping[str, tuple[np.ndarray, Sequence[str]
             tsne = TSNE(perplexity=min(30, len(kept) / 4), max_iter=500, init="random", random_state=seed)
             flat = tsne.fit_transform(points[kept])
             for place, name in enumerate(classes):
-                own = flat[np.array(names)[kept] == name]
-                marks[name] = axes.scatter(*own.T, 8, [palette(place % palette.N)], marker="o^s"[place // 20 % 3])
+                x, y = flat[np.array(names)[kept] == name].T
+                marks[name] = axes.scatter(x, y, 8, [palette(place % palette.N)], marker="o^s"[place // 20 % 3])
         if 0 < len(marks) <= MOST_NAMES:
             drawing.legend(marks.values(), marks.keys(), loc="outside right center", ncols=1 + len(marks) // 16)

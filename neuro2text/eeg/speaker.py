@@ -42,7 +42,7 @@ def analyse(corpus: Corpus, config: SpeakerConfig, out: Path) -> dict[str, Any]:
         (whole, *singles), points[name] = predict(name, trials, config)
         protocol = published.predict(name, trials, config.published, config.seed) if config.published else []
         [score], ranked, replicated = (
-            [task.score(config.seed) | {"part": part} for task in group]
+            [dict(task.score(config.seed), part=part) for task in group]
             for part, group in zip(PARTS, ([whole], singles, protocol), strict=True)
         )
         ranked.sort(key=lambda each: -each["value"])
@@ -104,7 +104,7 @@ def _from_one_spectrum(training: np.ndarray, labels: np.ndarray, tested: np.ndar
 
 def _scope(task: Predictions) -> str:
     sitting = groups(task.corpus, "subject", "session")
-    shared = any(sitting[trial] in sitting[fold.train] for trial, (fold, _, _) in task.held_out.items())
+    shared = any(sitting[trial] in sitting[held.fold.train] for trial, held in task.held_out.items())
     return ONE_SITTING if shared else ACROSS_SESSIONS
 
 

@@ -25,7 +25,7 @@ from neuro2text.eeg.trials import (
 from neuro2text.eeg.trust import Score, judge, noise_like
 from neuro2text.io.progress import progress
 from neuro2text.io.tables import write_jsonl
-from neuro2text.report.blocks import Notice, Picture, Section, Table
+from neuro2text.report.blocks import Block, Notice, Picture, Section, Table
 
 CLASSES = ("idle", "speech")
 METRICS = ("accuracy", "precision", "recall", "f1")
@@ -137,7 +137,7 @@ def metrics_table(scores: Sequence[Score]) -> Table:
 
 
 def sections(results: dict[str, Any], out: Path) -> list[Section]:
-    blocks = [
+    blocks: list[Block] = [
         score_table(results["scores"], "Balanced accuracy over windows in percent, with one model a person."),
         Notice("Whatever else differs between the phases, such as the screen or muscle activity, counts as speech."),
         Picture(out / "scores.png", "Each condition against idling."),

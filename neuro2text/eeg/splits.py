@@ -10,6 +10,8 @@ from neuro2text.eeg.config import SplitConfig
 from neuro2text.eeg.permutation import Design, exchangeable_units
 from neuro2text.eeg.trials import Unsuited, groups, numbered, runs, times
 
+LEAST_TEST_SHARE = 0.15  # with less, testing every fold in turn finds more
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -33,7 +35,7 @@ def make_folds(corpus: Corpus, config: SplitConfig, labels: np.ndarray | None = 
         if all(np.ptp(level[people == person]) for person in np.unique(people)) or name == "time"
     ]
     stored = np.array(corpus.column("split")) == "test"
-    if config.by == "stored" or (config.by == "auto" and _follows_time(stored, levels["run"], people)):
+    if config.by == "stored" or (config.by == "auto" and _sound(stored, levels["run"], people, labels)):
         tests = {"stored test": stored} if stored.any() else {"stored val": np.array(corpus.column("split")) == "val"}
     elif (by := usable[0] if config.by == "auto" else config.by) in usable:
         tests = _contiguous_tests(by, levels[by], people, config)
@@ -61,10 +63,12 @@ def folds_by_person(corpus: Corpus, config: SplitConfig, labels: np.ndarray) -> 
         yield own, make_folds(corpus.take(own), config, labels[own])
 
 
-def _follows_time(test: np.ndarray, run: np.ndarray, people: np.ndarray) -> bool:
-    """Whether a stored test split is whole runs or their ends, and leaves everyone something to train on."""
-    resumes = test[:-1] & ~test[1:] & (run[:-1] == run[1:])
-    return bool(test.any() and not resumes.any() and np.isin(people, people[~test]).all())
+def _sound(test: np.ndarray, run: np.ndarray, people: np.ndarray, labels: np.ndarray | None) -> bool:
+    """Whether a stored test split is whole runs or a fair part of their ends, and leaves everything to be learnt."""
+    within_run = (test[:-1] != test[1:]) & (run[:-1] == run[1:])
+    follows_time = not within_run.any() or (not test[:-1][within_run].any() and test.mean() >= LEAST_TEST_SHARE)
+    learnt = all(np.isin(each, each[~test]).all() for each in (people, labels) if each is not None)
+    return bool(test.any() and follows_time and learnt)
 
 
 def _contiguous_tests(by: str, level: np.ndarray, people: np.ndarray, config: SplitConfig) -> dict[str, np.ndarray]:

@@ -102,7 +102,7 @@ def predict(condition: str, corpus: Corpus, config: WordsConfig) -> list[Predict
 def _share_untrained(task: Predictions) -> float:
     """Of the test trials, those whose label no training trial has."""
     return float(
-        np.mean([task.labels[trial] not in task.labels[held[0].train] for trial, held in task.held_out.items()])
+        np.mean([task.labels[trial] not in task.labels[held.fold.train] for trial, held in task.held_out.items()])
     )
 
 
