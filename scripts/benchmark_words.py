@@ -27,6 +27,7 @@ KINDS = {
     "on cue": WordEmg(onset=(2, 2.1), movement=0, swallows=0, strength=2.5, gain_change=0.2),
     "repeated": WordEmg(onset=(0.3, 1), repeats=3, strength=2, variability=0.25),
     "restless": WordEmg(onset=(1.5, 2.5), swallows=3, variability=0.25, strength=2),
+    "faulty": WordEmg(onset=(1.5, 2.5), faults=0.15),
     "remounted": WordEmg(onset=(1.5, 2.5), gain_change=0.8, noise_change=0.6, placement_change=0.35, hum=300, mains=60),
 }
 

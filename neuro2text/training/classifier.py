@@ -34,6 +34,7 @@ MOST_PHRASES, MOST_TRIALS, MOST_WORDS = 200, 5000, 3
 VIEWER_VALUES = 20_000_000  # of raw signal, held in memory to fit the views
 OWN_SETTINGS = {"classifier", "raw", "seed", "max_minutes", "device"}
 SPREAD_SHRINKAGE = 0.1
+MARGIN = 0.15  # of a feature's usual range, beyond which it is clipped
 
 logger = logging.getLogger(__name__)
 
@@ -122,13 +123,20 @@ def _fit(train: Corpus, labels: np.ndarray, raw: RawSpec, seed: int) -> tuple[di
     every = int(train.frames.sum() * len(raw.channels) / VIEWER_VALUES) + 1
     viewer = Viewer.fit(in_threads(lambda index: scaled(index * every), -(-len(train) // every), "locating"), seed)
     views = in_threads(lambda index: viewer.views(scaled(index)), len(train), "describing")
-    fitted = fit_discriminant([np.stack(view) for view in zip(*views, strict=True)], labels)
+    stacked = [np.stack(view) for view in zip(*views, strict=True)]  # each (trials, features)
+    # Artefacts give values far outside the usual range, which would outvote every other feature.
+    edges = [np.quantile(view, [0.01, 0.99], axis=0).astype(np.float32) for view in stacked]
+    limits = [
+        low_high + np.outer([-MARGIN, MARGIN], np.diff(low_high, axis=0)).astype(np.float32) for low_high in edges
+    ]
+    fitted = fit_discriminant([view.clip(*limit) for view, limit in zip(stacked, limits, strict=True)], labels)
     usual, spread = _score_statistics(fitted.held_out, labels)
     shared = Counter(session for session, _ in gains)
     by_name = {session: row for (session, _), row in gains.items()}
     return asdict(viewer) | {
         "weight": fitted.weight.astype(np.float32),
         "bias": fitted.bias,
+        "limits": np.concatenate(limits, axis=1),
         "usual_rise": rise,
         "usual_scores": usual,
         "score_spread": spread,

@@ -5,12 +5,11 @@ from importlib import import_module
 from pathlib import Path
 
 from neuro2text.corpus.recordings.channels import is_signal
-from neuro2text.corpus.recordings.recording import Event, Rate, Recording
+from neuro2text.corpus.recordings.recording import MOST_CHANNELS, Event, Rate, Recording
 from neuro2text.errors import InputError, reading
 
 __all__ = ["Event", "Recording", "open_recording"]
 
-MOST_CHANNELS = 4096
 MODULES = {
     **dict.fromkeys((".npy", ".npz", ".mat"), "arrays"),
     **dict.fromkeys((".csv", ".tsv", ".txt"), "delimited"),

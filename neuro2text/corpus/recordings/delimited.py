@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from neuro2text.corpus.recordings.channels import TEXT_COLUMNS, is_marker, is_signal, words_of
-from neuro2text.corpus.recordings.recording import Event, Rate, Recording, clock_rate
+from neuro2text.corpus.recordings.recording import MOST_CHANNELS, Event, Rate, Recording, clock_rate
 from neuro2text.errors import InputError
 from neuro2text.io.tables import split_cells
 from neuro2text.io.text_files import read_text
 
-HEAD_LINES = 200  # in which the layout is worked out
+HEAD_LINES = 64  # in which the layout is worked out
+SAMPLED_LINES = 24  # from all over the file, to see how it writes numbers
 _NUMBER = re.compile(r"[-+]?(\d[\d.,\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _TITLE_RATE = re.compile(r"sampl(?:e|ing)(?:[ _]?rate)?\s*[:=]\s*(?:eeg_)?(\d+(?:\.\d+)?)", re.IGNORECASE)
 _TITLE_NAMES = re.compile(r"\blabels:([^,]+)")  # Emotiv's older exports have no header line
@@ -58,8 +59,14 @@ def _parse(path: Path, lines: list[str]) -> tuple[str, pd.DataFrame]:
     separator = next((mark for mark in "\t;|," if mark in typical), " ")
     if re.fullmatch(r"(\s*-?\d+,\d+)(\s+-?\d+,\d+)+\s*", typical):
         separator = " "
-    rows = [split_cells(line.strip() if separator == " " else line, separator) for line in lines[:HEAD_LINES]]
-    least = max(_count_numbers(split_cells(typical, separator)) / 2, 1)
+
+    def cells(line: str) -> list[str]:
+        return split_cells(line.strip() if separator == " " else line, separator)
+
+    if (columns := len(cells(typical))) > MOST_CHANNELS:
+        raise InputError(f"{path}: {columns:,} columns are over the limit of {MOST_CHANNELS:,}; save one sample a line")
+    rows = [cells(line) for line in lines[:HEAD_LINES]]
+    least = max(_count_numbers(cells(typical)) / 2, 1)
     is_data = [_count_numbers(row) >= least and not _counts_columns(row) for row in rows]
     if not any(is_data):
         raise InputError(f"{path}: found no lines of numbers")
@@ -69,7 +76,8 @@ def _parse(path: Path, lines: list[str]) -> tuple[str, pd.DataFrame]:
     names = [name or f"unnamed {index}" for index, name in enumerate(header + [""] * (width - len(header)))]
     if repeated := [name for name in names if names.count(name) > 1 and is_signal(name)]:
         raise InputError(f"{path}: two columns are named {repeated[0]!r}")
-    above, decimal = set(lines[:first]), _decimal_mark(path, rows[first:])  # joined files repeat what is above
+    decimal = _decimal_mark(path, [cells(line) for line in lines[first :: len(lines) // SAMPLED_LINES + 1]])
+    above = set(lines[:first])  # joined files repeat these lines
     table = pd.read_csv(
         io.StringIO(
             "\n".join(line for line in lines[first:] if line not in above and not line.startswith(("# ", "%")))
@@ -104,8 +112,8 @@ def _numbers(table: pd.DataFrame, name: str) -> pd.Series:
     """NaN for each cell that is not a number. Thousands may be grouped."""
     if pd.api.types.is_numeric_dtype(column := table[name]):
         return column
-    grouping = r"[\s\u00a0\u202f.]" if table.attrs["decimal"] == "," else r"[\s\u00a0\u202f,]"
-    return pd.to_numeric(column.map(lambda cell: re.sub(grouping, "", str(cell)).replace(",", ".")), errors="coerce")
+    grouping = re.compile(r"\s|(?<=\d)[.](?=\d{3}\b)" if table.attrs["decimal"] == "," else r"\s|,(?=\d{3}[.,])")
+    return pd.to_numeric(column.map(lambda cell: grouping.sub("", str(cell)).replace(",", ".")), errors="coerce")
 
 
 def _count_numbers(row: list[str]) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from neuro2text.corpus.recordings.channels import marker_columns
 from neuro2text.errors import InputError, reading
 
+MOST_CHANNELS = 4096
 END_SLACK = 0.05  # seconds by which a rounded end time may pass the last sample
 CLOCK_SPAN = 32  # samples over which the jitter of time stamps is averaged
 

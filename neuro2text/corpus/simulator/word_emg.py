@@ -16,6 +16,7 @@ WORDS = (
     *("left", "right", "stop", "go", "help", "water", "pain", "hello", "thanks", "open", "close", "more", "less"),
     *("hot", "cold", "sleep"),
 )
+RAIL = 187_500.02
 MUSCLES, GESTURES = 10, 6  # phones differ in a few gestures, each of which draws on many muscles
 
 
@@ -33,6 +34,7 @@ class WordEmg:
     mains: float = 50.0
     hum: float = 30.0  # over the resting noise
     swallows: float = 0.15  # a trial: bursts that are not the word
+    faults: float = 0.0  # share of the trials with a garbled sample, and again with a railed channel
     gain_change: float = 0.4  # SD of each channel's log gain, between days
     noise_change: float = 0.2  # SD of its log noise level
     placement_change: float = 0.15  # SD of the log weight of each muscle at each electrode
@@ -66,6 +68,10 @@ def simulate_day(config: WordEmg, day: int, trials: int) -> Iterator[Trial]:
         signal += hum * (1 + 0.05 * moved) * _hum(config, samples, today)
         offsets += today.normal(0, 100, config.channels)
         features = (5 * gains * signal + offsets).astype(np.float32)
+        if today.random() < config.faults:
+            features[today.integers(samples)] = 0
+        if today.random() < config.faults:
+            features[:, today.integers(config.channels)] = RAIL
         yield Trial(f"day{day}_{number:04d}", features, config.rate, text=WORDS[word], session=f"day{day}")
 
 

@@ -109,9 +109,8 @@ class Classifier(Model):
         return session in self.sessions and bool(self._arrays["session_known"][self.sessions.index(session)])
 
     def _linear(self, activity: Activity, gains: np.ndarray) -> np.ndarray:
-        return (
-            np.concatenate(self._viewer.views(activity.scaled(gains))) @ self._arrays["weight"] + self._arrays["bias"]
-        )
+        features = np.concatenate(self._viewer.views(activity.scaled(gains))).clip(*self._arrays["limits"])
+        return features @ self._arrays["weight"] + self._arrays["bias"]
 
     def _scores(self, trial: Trial) -> np.ndarray:
         activity, row = Activity.of(trial, self.raw), self.session_index(trial.session)
@@ -126,8 +125,10 @@ class Classifier(Model):
             len(self.sessions),
         )
         silence = Activity.of(Trial("", np.zeros((self.raw.hop, len(self.raw.channels))), self.raw.rate), self.raw)
+        features = sum(map(len, self._viewer.views(silence)))
         shapes = {
-            "weight": (sum(map(len, self._viewer.views(silence))), phrases),
+            "weight": (features, phrases),
+            "limits": (2, features),
             "bias": (phrases,),
             "usual_rise": gains,
             "usual_scores": (phrases, phrases),

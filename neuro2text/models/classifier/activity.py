@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from neuro2text.corpus.trial import Trial
 from neuro2text.errors import InputError
@@ -17,6 +17,7 @@ LEVEL_SECONDS = 0.1  # SD of the smoothing under which a trial's levels are read
 REST, EFFORT = 0.3, 0.93  # the quantiles of power over time that stand for each
 PRIOR_TRIALS = 2
 LONGEST_SECONDS = 60
+GLITCH = 20  # times a channel's largest ordinary step between samples
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Activity:
         if len(recorded) >= raw.hop:
             signal = signal[recorded[0] : recorded[-1] + 1]
         stream = RawStream(raw)
-        filtered = stream.filtered(signal, last=True)
+        filtered = stream.filtered(_without_glitches(signal), last=True)
         frames = stream.frames(filtered).astype(np.float64).reshape(-1, len(filtered), len(raw.channels))
         fast = filtered[min(1, len(raw.bands) - 1) : -1].sum(0).T.astype(np.float32)
         return cls(np.exp(frames[:, :-1]), frames[:, -1], fast, raw.frame_rate)
@@ -55,6 +56,16 @@ class Activity:
         return type(self)(
             self.power / np.exp(gains[:-1]), self.slow / np.exp(gains[-1] / 2), self.fast * fast, self.rate
         )
+
+
+def _without_glitches(signal: np.ndarray) -> np.ndarray:
+    """A sample or two that a wireless link garbled would ring through the filters like a word."""
+    steps = np.abs(np.diff(signal.T, prepend=signal.T[:, :1]))
+    limits = GLITCH * np.quantile(steps, 0.98, axis=1)
+    if not (steps.max(1) > limits).any():
+        return signal
+    middle = median_filter(signal, (5, 1), mode="mirror")
+    return np.where(np.abs(signal - middle) > limits, middle, signal)
 
 
 def session_gains(levels: Sequence[np.ndarray], usual_rise: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ PRIOR_BINS = 50
 MOST_AXES = 24  # of a covariance
 KERNELS, KERNEL_TAPS, KERNEL_INPUTS = 288, 7, 4  # for each step size; the mean number of inputs that one reads
 KERNEL_STEPS = (0.04, 0.06, 0.1, 0.16)  # seconds
-FLAT = 1e-4
+FLAT = 1e-4  # of a channel's power at effort, or of a spread; anything less is a dead or railed channel
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Viewer:
         through_word = _bins(progress, WORD_BINS) * word
         power, found = trial.power.reshape(frames, -1), []
         for weights in map(_normalised, (on_clock, around_word, through_word)):
-            found += [np.log(weights @ power + FLAT**2), np.arcsinh(2 * weights @ trial.slow)]
+            found += [np.log(weights @ power + FLAT), np.arcsinh(2 * weights @ trial.slow)]
         found.append(self._covariances(trial, _normalised(_bins(progress, COVARIANCE_BINS) * word)))
         found.append(self._covariances(trial, _normalised(active[None])))
         found.append(self._matches(trial))
@@ -88,7 +88,7 @@ class Viewer:
 
 
 def _log_power(trial: Activity) -> np.ndarray:
-    return np.log(trial.power.reshape(len(trial.power), -1) + FLAT**2)
+    return np.log(trial.power.reshape(len(trial.power), -1) + FLAT)
 
 
 def _effort(trial: Activity, weights: np.ndarray) -> np.ndarray:
