@@ -1,4 +1,4 @@
-"""The envelope of heard speech, reconstructed from single repeats of one stimulus, on stretches that no one trained on."""
+"""The envelope of heard speech, from single repeats of a stimulus, on stretches that nobody trained on."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 from scipy.linalg import solve
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from neuro2text.voice.distortion import correlation
@@ -17,11 +18,12 @@ Stretches = Sequence[np.ndarray]
 
 RIDGE_SECONDS, PENALTIES, VALIDATION_SHARE = 0.4, (0.01, 0.1, 1.0, 10.0), 0.2
 FILTER_SECONDS = 2.0  # half before the sound, and half after
-SPECTRUM_SECONDS = 0.3  # of lags behind a cross-spectrum; more would resolve only noise
+SPECTRUM_SECONDS = 0.5  # of lags behind a cross-spectrum; more would resolve only noise
 NOISE_FLOOR = 0.04  # of the mean channel's power; weaker directions are not amplified further
 RESPONSE_BAND = (1.0, 8.0)  # Hz
 RESPONSE_START, RESPONSE_END = (-0.03, 0.025), (0.33, 0.05)  # seconds after the sound, and how softly each edge falls
 GROUP_SHARE = 0.4  # of a listener's repeatability that is taken from all listeners
+LEVEL_SECONDS = 0.35  # SD of the window over which the EEG's level is measured
 HALF_GAIN = 0.7  # the repeatability, relative to the best component's, at which a component is halved
 
 
@@ -70,6 +72,12 @@ def fit_ridge(listeners: Sequence[Stretches], targets: Stretches, rate: float) -
         estimates = apply_filters(own[longest][:, cut:], filters, 0).T  # (penalties, samples, repeats)
         fits += [correlation(each, targets[longest][cut:, None]) for each in estimates]
     return [_ridges(own, targets, lags, [PENALTIES[fits.argmax()]]) for own in listeners]
+
+
+def levelled(x: np.ndarray, rate: float) -> np.ndarray:
+    """Each repeat at a steady level, so that blinks and bursts of muscle activity count for less."""
+    power = gaussian_filter1d(np.square(x).mean(2, keepdims=True), LEVEL_SECONDS * rate, axis=1)
+    return x / np.sqrt(power + np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True)

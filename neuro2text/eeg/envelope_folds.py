@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.trial import Trial
 from neuro2text.eeg.config import Band
-from neuro2text.eeg.envelope_filters import Stretches, apply_filters, fit_front_ends, fit_ridge
+from neuro2text.eeg.envelope_filters import Stretches, apply_filters, fit_front_ends, fit_ridge, levelled
 from neuro2text.eeg.fitting import fit_model
 from neuro2text.eeg.trust import noise_like
 from neuro2text.features.filters import band_pass, zero_phase
@@ -86,12 +86,13 @@ def _by_network(
     training: Sequence[Stretches], tested: Stretches, cues: Stretches, rate: float, config: EnvelopeConfig
 ) -> dict[tuple[str, str], list[np.ndarray]]:
     """Each listener has filters of their own. What they give is alike in everyone, so one network serves all."""
+    training = [[levelled(stretch, rate) for stretch in own] for own in training]
     margin, known, unknown = round(CONTEXT_SECONDS * rate), [], []
     for front_end, own, eeg in zip(fit_front_ends(training, cues, rate), training, tested, strict=True):
         estimates = [front_end.for_training(stretch, margin) for stretch in own]
         spread = np.hstack(estimates).std((0, 1)) + 1e-30
         known.append([each / spread for each in estimates])
-        unknown.append(front_end(eeg, margin) / spread)
+        unknown.append(front_end(levelled(eeg, rate), margin) / spread)
     found = {}
     for column, target in enumerate(TARGETS):
         model = _fit_network(known, [cue[:, column] for cue in cues], rate, margin, config)
@@ -121,6 +122,6 @@ def _fit_network(
         "regression": {"target": "envelope", "loss": "correlation", "decoder": None},
     }
     augment = dict.fromkeys(("noise_epochs", "offset", "stretch", "warp", "shift", "masks"), 0) | {"noise": 0.4}
-    settings = {"model": model, "augment": augment, "steps": config.steps, "batch_size": 16, "seed": config.seed}
+    settings = {"model": model, "augment": augment, "optimiser": {"lr": 0.012}, "steps": config.steps}
     trials = (Trial(str(n), cues, rate, audio=target, audio_rate=rate) for n, (cues, target) in enumerate(windows()))
-    return fit_model(trials, CUES, TrainConfig.model_validate(settings))
+    return fit_model(trials, CUES, TrainConfig.model_validate(settings | {"batch_size": 16, "seed": config.seed}))

@@ -6,19 +6,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from neuro2text.corpus.info import CorpusInfo
-from neuro2text.corpus.store import write_corpus
+from neuro2text.corpus.store import Corpus, write_corpus
 from neuro2text.corpus.trial import Trial
 from neuro2text.models.model import Model
 from neuro2text.training.config import TrainConfig
-from neuro2text.training.train import logger, train
 
 
-def fit_model(trials: Iterable[Trial], info: CorpusInfo, config: TrainConfig) -> Model:
+def fit_model(trials: Iterable[Trial], info: CorpusInfo, config: TrainConfig, source: Path | None = None) -> Model:
     """Give it no test trial: it then cannot reach the statistics, the weights or the choice among them."""
+    from neuro2text.training.train import logger, train  # Lightning takes seconds to import
+
     level = logger.level
     logger.setLevel(logging.ERROR)  # its advice is for a model that is kept, and learning nothing is a result here
     try:
         with tempfile.TemporaryDirectory(prefix="neuro2text-fold-") as folder:
-            return train(write_corpus(trials, Path(folder, "trials"), info), Path(folder, "model"), config)
+            stored = write_corpus(trials, Path(folder, "trials"), info).path
+            return train(Corpus.open(stored, made_from=source), Path(folder, "model"), config)
     finally:
         logger.setLevel(level)

@@ -36,7 +36,7 @@ MODELS: dict[Architecture, dict[str, Any]] = {
 MEL_DECODER = {"width": 64, "layers": 2}
 VAL_SHARE = 0.15  # the end of each person's training trials, which chooses the checkpoint
 MOST_PROMPTS = 500  # in a closed set
-STATISTICS_TRIALS = 50  # a session
+STATISTICS_TRIALS = 50  # a person, which set the level of the noise control
 
 
 class TransductionConfig(Config):
@@ -72,7 +72,7 @@ def decode_fold(
     audio: str | None,
     config: TransductionConfig,
 ) -> list[Decoded]:
-    """One model serves everyone, with an input layer for each session. `audio` is None to train text alone."""
+    """One model serves everyone, with an input layer for each person. `audio` is None to train text alone."""
     texts, phonemes = training.column("text"), training.column("phonemes")
     counts = Counter(texts)
     closed = len(counts) <= MOST_PROMPTS and np.median(list(counts.values())) >= 2
@@ -82,7 +82,7 @@ def decode_fold(
     settings = {"model": MODELS[architecture] | {"head": {"units": units}, "regression": regression}}
     options = {"classifier": False, "steps": config.steps, "validations": 4, "validation_trials": 100}
     train_config = TrainConfig.model_validate(settings | options | {"seed": config.seed})
-    model, found = fit_model(_with_val(training, rate), training.info, train_config), {}
+    model, found = fit_model(_with_val(training, rate), training.info, train_config, training.path), {}
     people = groups(tested, "subject")
     for person in np.unique(people):
         own = np.flatnonzero(people == person)
@@ -102,10 +102,10 @@ def decode_fold(
 
 
 def _prepared(corpus: Corpus, rate: float) -> Iterator[Trial]:
-    """Without offsets, which drift, and with sessions that no two people share."""
+    """Without offsets, which drift, and as one session a person, so that a held-out day has that person's layer."""
     for index, trial in enumerate(corpus):
         [signal] = load_signals(corpus.take([index]), rate)
-        yield replace(trial, features=signal, rate=rate, session=f"{trial.subject}/{trial.session}")
+        yield replace(trial, features=signal, rate=rate, session=trial.subject)
 
 
 def _with_val(training: Corpus, rate: float) -> Iterator[Trial]:

@@ -17,6 +17,7 @@ NOTHING = {"word": 0, "speech": 0, "identity": 0, "locking": 0}
 WORDS = ["words.conditions=[fixation,imagined]", "words.categories=false"]
 SPEAKER = ["speaker.conditions=[rest]", "speaker.published=null", "speaker.split.by=run"]
 SPEECH = ["speech.methods=[csp-lda]", "speech.speech=[imagined]"]
+CONTRASTS = ["contrasts.bands=[[8,13]]", "contrasts.channels=[F3,T7]"]
 TRANSDUCTION = ["transduction.conditions=[overt]", "transduction.models=[bilstm]", "transduction.wavs=1"]
 
 
@@ -35,15 +36,17 @@ def found(results, analysis):
     return {each["condition"] for each in results[analysis]["scores"] if each["verdict"] == "above chance"}
 
 
+def locked(results):
+    return {test["condition"] for test in results["contrasts"]["plv"] if test["p_corrected"] <= 0.05}
+
+
 @pytest.mark.parametrize("planted", [True, False])
 def test_feis_finds_every_planted_effect_and_nothing_else(tmp_path, planted):
-    effects = {"locking": 1} if planted else NOTHING
+    effects = {} if planted else NOTHING
     simulate_scalp_release(ScalpConfig(people=4, repeats=3, seconds=1, **effects), tmp_path / "release", "feis")
-    results = run("feis", tmp_path, *WORDS, *SPEAKER, *SPEECH, "contrasts.bands=[[8,13]]", "transduction=null")
+    results = run("feis", tmp_path, *WORDS, *SPEAKER, *SPEECH, *only("words", "speaker", "speech"))
     wanted = [{"imagined"}, {"rest"}, {"imagined"}] if planted else [set()] * 3
     assert [found(results, name) for name in ("words", "speaker", "speech")] == wanted
-    locked = {test["condition"] for test in results["contrasts"]["plv"] if test["p_corrected"] <= 0.05}
-    assert locked == ({"heard", "imagined", "overt"} if planted else set())
     assert (results["speaker_accuracy"] > 80) == planted and results["simulated"]
     counts = {each["tests"] for name in ("words", "speaker", "speech") for each in results[name]["scores"]}
     assert counts == {results["tests"], results["words"]["conditions"]["imagined"]["tests"]} and len(counts) == 1
@@ -52,8 +55,12 @@ def test_feis_finds_every_planted_effect_and_nothing_else(tmp_path, planted):
 
 
 def test_karaone_decodes_text_and_audio_whose_scores_can_be_recomputed(tmp_path):
-    simulate_scalp_release(ScalpConfig(people=1, repeats=8, seconds=1, word=1.5), tmp_path / "release", "karaone")
-    results = run("karaone", tmp_path, *only("speaker", "transduction"), *TRANSDUCTION, "transduction.steps=120")
+    simulate_scalp_release(
+        ScalpConfig(people=1, repeats=8, seconds=1, word=1.5, locking=1), tmp_path / "release", "karaone"
+    )
+    settings = [*only("speaker", "contrasts", "transduction"), *CONTRASTS, *TRANSDUCTION, "transduction.steps=120"]
+    results = run("karaone", tmp_path, *settings)
+    assert locked(results) == {"heard", "imagined", "overt"}
     assert "two or more subjects" in results["speaker"]["skipped"]
     cer, wer, distortion = results["transduction"]["scores"]
     assert {cer["verdict"], wer["verdict"], distortion["verdict"]} == {"above chance"}
@@ -73,7 +80,14 @@ def test_karaone_decodes_text_and_audio_whose_scores_can_be_recomputed(tmp_path)
 
 def test_every_architecture_runs_and_finds_nothing_in_nothing(tmp_path):
     simulate_scalp_release(ScalpConfig(people=1, repeats=3, seconds=1, **NOTHING), tmp_path / "release", "feis")
-    results = run("feis", tmp_path, *only("transduction"), "transduction.conditions=[heard]", "transduction.steps=4")
+    settings = [
+        *only("contrasts", "transduction"),
+        *CONTRASTS,
+        "transduction.conditions=[heard]",
+        "transduction.steps=4",
+    ]
+    results = run("feis", tmp_path, *settings)
+    assert not locked(results)
     assert len(results["transduction"]["scores"]) == 9 and not found(results, "transduction")
 
 

@@ -93,9 +93,10 @@ def _load(path: Path) -> pandas.DataFrame:
                 if not names:
                     raise InputError(f"{path}: there is no {path.stem}.csv in it")
                 table = pandas.read_csv(archive.open(names[0]), engine="pyarrow")
-    # The Chinese files number their channels. They come from the same headset and software, so the order is kept.
+    # The Chinese files have no labels, and number their channels. The headset and software were the same.
+    labelled = "Channel 1" not in table
     table = table.rename(columns={f"Channel {index}": name for index, name in enumerate(CHANNELS, 1)})
-    wanted = [TIME, "Epoch", *CHANNELS, *["Stage"] * (path.stem == MERGED)]
+    wanted = [TIME, "Epoch", *CHANNELS, *["Label"] * labelled, *["Stage"] * (path.stem == MERGED)]
     if missing := [name for name in wanted if name not in table]:
         raise InputError(f"{path}: it has no column {missing[0]}; give the file as it was released")
     if table.empty:
@@ -109,6 +110,8 @@ def _read_table(path: Path, subject: str) -> Iterator[tuple[int, Trial]]:
     with reading(path, "a FEIS table"):
         times, epochs = table[TIME].to_numpy(float), table["Epoch"].astype(int).to_numpy()
         signal = table[list(CHANNELS)].to_numpy(np.float32)
+    if not np.isfinite(times).all():
+        raise InputError(f"{path}: sample {np.isfinite(times).argmin() + 1} has no time")
     stages = table["Stage"].to_numpy(object) if path.stem == MERGED else np.full(len(table), path.stem)
     starts = np.flatnonzero(np.r_[True, (epochs[1:] != epochs[:-1]) | (stages[1:] != stages[:-1])])
     run, earlier_trials = 1, 0
