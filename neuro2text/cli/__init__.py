@@ -6,34 +6,25 @@ import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TypeAlias
 
 from neuro2text.errors import InputError
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-COMMAND_MODULES = [
-    "run",
-    "prepare",
-    "train",
-    "import_model",
-    "lm",
-    "seq2seq",
-    "decode",
-    "score",
-    "adapt",
-    *[name for name in ("speak", "live", "eeg", "onsets", "report") if find_spec(f"{__name__}.{name}")],
-]
+COMMAND_MODULES = "run prepare train import_model lm seq2seq decode speak live adapt score report eeg onsets"
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="neuro2text", description="Brain signals to text and speech.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMAND_MODULES.split():
+        import_module(f"{__name__}.{name}").register(commands)
+    return parser.parse_args(arguments, argparse.Namespace(typed=shlex.join([parser.prog, *arguments])))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="neuro2text", description="Brain signals to text.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMAND_MODULES:
-        import_module(f"{__name__}.{name}").register(commands)
-    arguments = sys.argv[1:] if arguments is None else arguments
-    options = parser.parse_args(arguments, argparse.Namespace(typed=shlex.join([parser.prog, *arguments])))
+    options = parse(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("neuro2text").setLevel(logging.INFO)
     try:
