@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro2text.corpus.recordings import open_recording
-from neuro2text.corpus.recordings.recording import known_rate
+from neuro2text.corpus.recordings.recording import Rate
 from neuro2text.errors import InputError, naming, reading
 from neuro2text.io.audio import AUDIO_SUFFIXES, read_audio
 from neuro2text.precoss.front_end import AUDIO_RATE, RATE, auditory_bands, speech_envelope
@@ -36,7 +36,7 @@ def _from_arrays(path: Path, name: str | None, rate: float | None) -> Envelopes:
         name = name or (names[0] if len(names) == 1 else USUAL_NAME)
         if name not in names:
             raise InputError(f"it has no array {name!r}; choose among {', '.join(names)} with --key")
-        rate = known_rate(path, float(arrays["rate"].item()) if "rate" in arrays else None, rate)
+        rate = Rate(rate, None).of(path, float(arrays["rate"].item()) if "rate" in arrays else None)
         array = arrays[name].squeeze().astype(np.float64, casting="same_kind")
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"the shape of {name} is {array.shape}, not (samples,) or (trials, samples)")
