@@ -8,6 +8,8 @@ from numba import njit
 from neuro2text.decoding.beam import LOWEST_LOG_PROB, MISSING_BOUNDARY
 from neuro2text.decoding.vocabulary import Spellings
 
+BAND = 2048  # states kept round the best one, about 200 words, so that a long trial's cost is not quadratic
+
 
 @njit(cache=True, nogil=True)
 def align(
@@ -27,16 +29,22 @@ def align(
             pauses.extend([False, spellings.tokens[place] == spellings.boundary])
     scores = np.full(len(labels) + 2, -np.inf)  # two unreachable states come first
     scores[2] = 0
-    moves = np.zeros((len(log_probs), len(labels)), np.int8)
+    width = min(len(labels), BAND)
+    moves, lows = np.zeros((len(log_probs), width), np.int8), np.zeros(len(log_probs), np.int64)
+    low = 0
     for frame, row in enumerate(log_probs):
-        for state in range(min(len(labels) - 1, 2 * frame + 1), -1, -1):
+        if low + width < len(labels):
+            low = min(low + max(int(scores[low + 2 : low + 2 + width].argmax()) - width // 2, 0), len(labels) - width)
+            scores[low : low + 2] = -np.inf
+        lows[frame] = low
+        for state in range(min(low + width - 1, 2 * frame + 1), low - 1, -1):
             best, move = scores[state + 2], 0
             if scores[state + 1] > best:
                 best, move = scores[state + 1], 1
             if state > 1 and labels[state] != labels[state - 2] and scores[state] > best:
                 best, move = scores[state], 2
             scores[state + 2] = best + _score(row, labels[state], pauses[state], spellings, penalties)
-            moves[frame, state] = move
+            moves[frame, state - low] = move
 
     endings = scores[-4:].copy() if len(items) and spellings.boundary >= 0 else scores[-2:].copy()
     endings[:-2] += MISSING_BOUNDARY
@@ -51,7 +59,7 @@ def align(
             fits[word] += _score(row, label, pauses[state], spellings, no_penalties) - row.max()
             if label != spellings.blank and label != spellings.boundary:
                 spans[word, 0], spans[word, 1] = frame, max(spans[word, 1], frame + 1)
-            state -= moves[frame, state]
+            state -= moves[frame, state - lows[frame]]
     return total, spans, fits
 
 

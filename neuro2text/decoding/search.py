@@ -42,9 +42,10 @@ class Search:
         if self._kenlm:
             self._kenlm.forget()
 
-    def start(self, settings: Settings, keeps_forks: bool) -> None:
+    def start(self, settings: Settings, keeps_forks: bool, cache_bytes: int = 0) -> None:
+        """`cache_bytes` lets a larger graph than usual be kept from earlier trials."""
         states, arcs, words = self._graph.used.tolist()
-        if states * self._graph.states.itemsize + 8 * (arcs + words) > self._cache_bytes:
+        if states * self._graph.states.itemsize + 8 * (arcs + words) > max(self._cache_bytes, cache_bytes):
             self._forget()
         bonuses, penalties = (
             (settings.word_bonus, settings.token_bonus),

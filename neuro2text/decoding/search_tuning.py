@@ -101,7 +101,8 @@ class SearchTuner:
 
         with progress(None, "tuning the search", unit=" passes") as self._bar:
             first = [getattr(start.settings, name) for name in WEIGHTS]
-            decoder = weighted(best_weights(lambda weights: self._error_rate(weighted(weights)), first))
+            with start.searcher(self.tokens).repeating():
+                decoder = weighted(best_weights(lambda weights: self._error_rate(weighted(weights)), first))
             decoder = self._best_of(decoder, "variant_penalty", [1.0, 8.0])
             if decoder.searcher(self.tokens).vocabulary.has_unlisted:
                 decoder = self._best_of(decoder, "unlisted_penalty", [4.0])

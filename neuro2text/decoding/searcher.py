@@ -10,13 +10,17 @@ from neuro2text.decoding.search import Search
 from neuro2text.decoding.settings import MOST_FRAMES, Settings
 from neuro2text.decoding.vocabulary import END_ITEM, Vocabulary
 from neuro2text.errors import InputError
+from neuro2text.io.threads import THREADS
 from neuro2text.lm.store import LanguageModel
+
+REPEATING_BYTES = 512 << 20  # for all threads together
 
 
 class Searcher:
     def __init__(self, lm: LanguageModel, tokens: Sequence[str], settings: Settings) -> None:
         self.vocabulary = Vocabulary(lm, tokens, settings)
         self._idle: list[Search] = []
+        self._cache_bytes = 0
 
     def borrow(self) -> Search:
         try:
@@ -26,6 +30,16 @@ class Searcher:
 
     def give_back(self, search: Search) -> None:
         self._idle.append(search)
+
+    @contextmanager
+    def repeating(self) -> Iterator[None]:
+        """For searching the same trials again and again, which is twice as fast if their graphs are kept."""
+        self._cache_bytes = REPEATING_BYTES // THREADS
+        try:
+            yield
+        finally:
+            self._cache_bytes = 0
+            self._idle.clear()
 
     def checked(self, log_probs: np.ndarray) -> np.ndarray:
         """A float32 copy, which the caller's later changes cannot reach."""
@@ -67,7 +81,7 @@ class Searcher:
     def _finished(self, log_probs: np.ndarray, settings: Settings, keeps_forks: bool) -> Iterator[Search]:
         search = self.borrow()
         try:
-            search.start(settings, keeps_forks)
+            search.start(settings, keeps_forks, self._cache_bytes)
             search.push(log_probs, is_last=True)
             yield search
         finally:

@@ -223,3 +223,11 @@ def test_any_scores_and_settings_give_a_sentence(lm):
         result = decoder.with_settings(**weights, **effort, lm_weight=generator.choice([0, 1, 20])).decode(log_probs)
         assert result.candidates[0].text == result.text
         assert all(0 <= word.confidence <= 1 for word in result.words)
+
+
+def test_every_word_of_a_trial_far_longer_than_the_alignments_band_gets_its_own_frames(lm, spoken, sentences):
+    words = " ".join(sentences * 2).split()
+    pieces = [spoken(word, noise=1, seed=seed) for seed, word in enumerate(words)]
+    result = Decoder.load(lm).decode(np.concatenate(pieces))
+    assert [word.text for word in result.words] == words
+    assert [word.start for word in result.words] == np.cumsum([0, *map(len, pieces[:-1])]).tolist()
