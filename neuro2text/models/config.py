@@ -111,9 +111,10 @@ class DecoderConfig(EncoderConfig):
     """The layers between the encoder and the regression output. They run at the encoder's rate."""
 
     kind: Literal["conv", "gru", "lstm", "transformer", "conformer"] = "conv"
-    width: PositiveInt = 192
-    layers: PositiveInt = 4
-    dropout: Share = 0.1
+    width: PositiveInt = 128
+    layers: PositiveInt = 6
+    dropout: Share = 0.05
+    kernel: PositiveInt = 4
     lookahead: NonNegativeInt = 3
 
 
@@ -121,7 +122,7 @@ class RegressionConfig(Config):
     target: Literal["mel", "envelope"] = "mel"  # an envelope is the trial's audio as it stands, at the signal's rate
     audio: Literal["aligned", "unaligned", "tts"] = "aligned"  # in step with the signal; at other timing; there is none
     loss: Literal["distance", "correlation"] = "distance"
-    weight: PositiveFloat = 3.0  # beside the CTC loss
+    weight: PositiveFloat = 5.0  # beside the CTC loss
     decoder: DecoderConfig | None = DecoderConfig()  # None reads the encoder out linearly
     mel: MelDefinition = MelDefinition()
     tts_voice: str = DEFAULT_TTS_VOICE

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 import safetensors.torch
@@ -28,9 +28,11 @@ from neuro2text.models.device import default_device
 from neuro2text.models.heads import AttentionHead, CtcHead
 from neuro2text.models.labels import labels_of, text_of
 from neuro2text.models.network import Network
-from neuro2text.models.regression import RegressionHead
 from neuro2text.text.greedy import greedy_tokens
 from neuro2text.voice.mel import MelDefinition
+
+if TYPE_CHECKING:
+    from neuro2text.models.regression import RegressionHead
 
 FORMAT, VERSION = "model", 2
 SPEC_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
@@ -98,7 +100,7 @@ class Model:
         return self.network.head
 
     @property
-    def regression_head(self) -> RegressionHead:
+    def regression_head(self) -> "RegressionHead":
         if self.network.regression is None:
             raise InputError("this model has no voice; give it one with `neuro2text train --voice`")
         return self.network.regression

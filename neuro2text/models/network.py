@@ -1,6 +1,6 @@
 """The whole path from a batch of signals to token scores and mel frames."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,9 @@ from neuro2text.models.encoders import build_encoder
 from neuro2text.models.front_end import Patches, ResidualBlock
 from neuro2text.models.heads import CtcHead, build_head
 from neuro2text.models.input_layers import DayLayer, Projection
-from neuro2text.models.regression import RegressionHead
+
+if TYPE_CHECKING:
+    from neuro2text.models.regression import RegressionHead
 
 
 class Augmentation(Protocol):
@@ -54,8 +56,10 @@ class Network(nn.Module):
         self.stride = self._halvings * self.patches.stride  # signal frames an output frame
         self.regression: RegressionHead | None = None
         if config.regression:
+            from neuro2text.models import regression  # Numba and SciPy would slow the start of every text model
+
             sizes = self.encoder.width, len(spec.tokens)
-            self.regression = RegressionHead(*sizes, config.regression, spec.rate, self.stride)
+            self.regression = regression.RegressionHead(*sizes, config.regression, spec.rate, self.stride)
 
     @property
     def lookahead(self) -> int | None:

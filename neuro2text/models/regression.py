@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+from scipy.fft import dct
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
@@ -12,11 +13,12 @@ from neuro2text.features.frames import take_frames, valid_frames
 from neuro2text.models.batch import Batch
 from neuro2text.models.config import RegressionConfig, sized
 from neuro2text.models.encoders import build_encoder
-from neuro2text.voice.alignment import ctc_positions, ctc_times, dtw_positions
+from neuro2text.voice.alignment import ctc_positions, ctc_times, dtw_positions, refined
+from neuro2text.voice.distortion import CEPSTRA
 from neuro2text.voice.harmonics import Harmonics
 
 ROUNDING = 1e-6  # frames; keeps a frame that starts exactly on a boundary on its later side
-VOICED_FIT = 0.7
+VOICED_FIT = 0.65
 PITCH_WEIGHT, PHONE_WEIGHT = 2.0, 0.2
 DTW_PHONE_WEIGHT = 0.1
 
@@ -36,6 +38,7 @@ class RegressionHead(nn.Module):
 
     mean: Tensor
     sd: Tensor
+    formants: Tensor
 
     def __init__(self, width: int, tokens: int, config: RegressionConfig, signal_rate: float, stride: int) -> None:
         super().__init__()
@@ -49,6 +52,8 @@ class RegressionHead(nn.Module):
         self._sizes = [size, 2 * is_mel, tokens * is_mel]  # values; pitch and voicing; the token that is sounding
         self.output = nn.Linear(self.decoder.width if self.decoder else width + tokens, self._knots * sum(self._sizes))
         self.ripple_depth = nn.Parameter(torch.ones(size)) if is_mel else None
+        cosines = dct(np.eye(size, dtype=np.float32), norm="ortho")[:, 1 : CEPSTRA + 1]
+        self.register_buffer("formants", torch.from_numpy(cosines), persistent=False)
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("sd", torch.ones(()))
 
@@ -89,8 +94,10 @@ class RegressionHead(nn.Module):
         predicted = self._assemble(values, source, known)
         if self.config.loss == "correlation":
             return loss + 1 - _correlation(predicted, wanted, scored)
-        distances = ((predicted - wanted)[scored] / self.sd).square().mean(1).add(1e-8).sqrt()
-        return loss + distances.mean()
+        errors = (predicted - wanted)[scored] / self.sd
+        # Loudness and harmonics make up most of the error. The formants, which carry the words, count a second time.
+        views = [errors, errors @ self.formants] if self.harmonics else [errors]
+        return loss + sum(view.norm(dim=1).mean() for view in views) / math.sqrt(len(self.mean))
 
     def targets(self, hidden: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch) -> list[Tensor]:
         """What the loss compares each trial's frames with: its speech, on the signal's timeline."""
@@ -118,10 +125,7 @@ class RegressionHead(nn.Module):
                 positions = scale * interpolate(sources[..., None], positions / scale)[..., 0]
             scored &= positions < ends - 0.5
         else:
-            if self.config.audio == "tts":
-                warps = self._ctc_warps(sized(logits), lengths, counts, batch)
-            else:
-                warps = self._dtw_warps(self._assemble(values, source), logits, counts, batch)
+            warps = self._warps(self._assemble(values, source), logits, lengths, batch)
             padded = pad_sequence([torch.from_numpy(warp).float() for warp in warps], True)
             positions = functional.pad(padded, (0, values.shape[1] - padded.shape[1])).to(values.device)
         return torch.minimum(positions, ends - 1).clamp(min=0), scored
@@ -149,25 +153,28 @@ class RegressionHead(nn.Module):
         ripples = self.harmonics(source[..., 0] if pitch is None else pitch)
         return frames + source[..., 1:].sigmoid() * ripples * self.ripple_depth
 
-    def _ctc_warps(self, logits: Tensor, lengths: Tensor, counts: list[int], batch: Batch) -> list[np.ndarray]:
-        log_probs, places = logits.float().log_softmax(2).cpu().numpy(), sized(batch.speech).places.cpu().numpy()
-        trials = zip(log_probs, lengths.tolist(), batch.targets.cpu().numpy(), places, counts, strict=True)
-        return [
-            ctc_positions(self._ratio * ctc_times(scores[:length], labels[labels > 0]), spoken, count)
-            for scores, length, labels, spoken, count in trials
-        ]
-
-    def _dtw_warps(self, predicted: Tensor, logits: Tensor | None, counts: list[int], batch: Batch) -> list[np.ndarray]:
+    def _warps(self, predicted: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch) -> list[np.ndarray]:
+        """Each trial's positions in audio that has a timing of its own."""
         speech = sized(batch.speech)
-        costs = torch.cdist(predicted, speech.frames) / (self.sd * math.sqrt(len(self.mean)))  # (batch, ours, theirs)
+        pairs = torch.cdist(predicted, speech.frames) / (self.sd * math.sqrt(len(self.mean)))  # (batch, ours, theirs)
         if logits is not None:
             times = (torch.arange(predicted.shape[1], device=logits.device) / self._ratio - 0.5).expand(len(logits), -1)
             posteriors = interpolate(logits.float().softmax(2), times)
             # CTC's blank stands for any sound, so it supports every token a little.
             surprise = -(posteriors + posteriors[..., :1] / posteriors.shape[2] + 1e-4).log()
-            costs += DTW_PHONE_WEIGHT * surprise.gather(2, _sounding_tokens(batch)[:, None].expand_as(costs))
-        trials = zip(costs.float().cpu().numpy(), counts, speech.lengths.tolist(), strict=True)
-        return [dtw_positions(np.ascontiguousarray(cost[:ours, :theirs])) for cost, ours, theirs in trials]
+            pairs += DTW_PHONE_WEIGHT * surprise.gather(2, _sounding_tokens(batch)[:, None].expand_as(pairs))
+        trials = zip(pairs.float().cpu().numpy(), lengths.tolist(), speech.lengths.tolist(), strict=True)
+        costs = [cost[: self._count(ours), :theirs] for cost, ours, theirs in trials]
+        if self.config.audio == "unaligned":
+            return [dtw_positions(cost) for cost in costs]
+        log_probs, warps = sized(logits).float().log_softmax(2).cpu().numpy(), []
+        labelled = zip(
+            log_probs, lengths.tolist(), batch.targets.cpu().numpy(), speech.places.cpu().numpy(), strict=True
+        )
+        for cost, (scores, length, labels, places) in zip(costs, labelled, strict=True):
+            middles = self._ratio * ctc_times(scores[:length], labels[labels > 0])
+            warps.append(refined(ctc_positions(middles, places, len(cost)), cost))
+        return warps
 
 
 def _sounding_tokens(batch: Batch) -> Tensor:

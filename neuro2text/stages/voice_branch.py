@@ -67,6 +67,12 @@ def pretrained(config: ListeningConfig, regression: RegressionConfig) -> dict[st
     return loaders
 
 
+def check_pretrained(config: ListeningConfig, regression: RegressionConfig) -> None:
+    """A model that cannot be fetched should show before training, not after it."""
+    for load in pretrained(config, regression).values():
+        load()
+
+
 def system_measures(folder: Path) -> dict[str, dict[str, Measure]]:
     """By system and score, from a branch's saved predictions."""
     found, all_rows = dict[str, dict[str, Measure]](), read_jsonl(folder / PREDICTIONS)

@@ -20,7 +20,15 @@ from neuro2text.stages.parts import Parts, divide
 from neuro2text.stages.recipe import BaseRecipeConfig, Recipe
 from neuro2text.stages.runner import Stage
 from neuro2text.stages.task import Task
-from neuro2text.stages.voice_branch import SCORES, VoiceBranch, can_train, describe_voice, pretrained, system_measures
+from neuro2text.stages.voice_branch import (
+    SCORES,
+    VoiceBranch,
+    can_train,
+    check_pretrained,
+    describe_voice,
+    pretrained,
+    system_measures,
+)
 from neuro2text.stages.voice_config import ListeningConfig
 from neuro2text.stages.voice_control import speak_control, train_control
 from neuro2text.training.config import TrainConfig
@@ -123,6 +131,7 @@ class VoiceRecipe(Recipe[VoiceRecipeConfig]):
         summary, config = self.out / "corpus_summary.json", self.config
 
         def run() -> None:
+            check_pretrained(config, config.regression("withheld" if len(self.branches) > 1 else "aligned"))
             text_steps.prepare(self.source, self.corpus, summary)
             if "unaligned" in self.branches:
                 corpus, tts = Corpus.open(self.corpus), Tts(config.tts_voice, self.out / "tts")

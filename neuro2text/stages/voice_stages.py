@@ -1,7 +1,6 @@
 """The voice stages that follow a text recipe's own."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from neuro2text.stages.parts import Parts
 from neuro2text.stages.recipe import RESULTS, read_json
 from neuro2text.stages.runner import Stage
 from neuro2text.stages.task import Task
-from neuro2text.stages.voice_branch import VoiceBranch, describe_voice, system_measures
+from neuro2text.stages.voice_branch import VoiceBranch, check_pretrained, describe_voice, system_measures
 from neuro2text.stages.voice_config import VoiceConfig
 from neuro2text.stages.voice_steps import add_voice
 from neuro2text.training.targets import has_target
@@ -60,6 +59,13 @@ class VoiceStages:
 
     def _training(self) -> list[Task]:
         trials, branch, config = self._for_training(), self.branch, self.config
-        run = partial(add_voice, trials, self._base, branch.plugin, config, branch.tts_cache, branch.model)
+
+        def run() -> None:
+            try:
+                check_pretrained(config, config.regression)
+            except InputError as error:
+                raise InputError(f"{error}; to go on without the voice, add --set voice=null") from error
+            add_voice(trials, self._base, branch.plugin, config, branch.tts_cache, branch.model)
+
         settings, voice = [config.regression, config.train, trials.fingerprint], Path(config.regression.tts_voice)
         return [Task("train-voice", run, settings, [self._base, voice], [branch.model])]

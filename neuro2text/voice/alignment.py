@@ -6,6 +6,8 @@ from numba import njit
 # In DTW, for each audio frame that is repeated or skipped. Without it, speech is hurried to make room for easy silence.
 SKIP_COST = 0.2
 MOST_STRETCH = 1.5  # of a phone beside a pause, relative to the sentence's own stretch
+SHORTEST_REST = 8  # mel frames
+STRAY_COST = 0.02  # for each squared frame between a refined path and CTC's
 PAUSE = -1  # in `places`: a frame that belongs to no label
 
 
@@ -43,7 +45,8 @@ def best_path(costs: np.ndarray, reach: np.ndarray, skip_cost: float = 0.0) -> n
 def dtw_positions(costs: np.ndarray) -> np.ndarray:
     """From (predicted frames, audio frames) costs, the audio frame that each predicted frame should be."""
     frames, audio_frames = costs.shape
-    return best_path(costs, np.full(audio_frames + 1, 2 + int(1.5 * audio_frames / frames)), SKIP_COST)
+    reach = np.full(audio_frames + 1, 2 + int(1.5 * audio_frames / frames))
+    return best_path(np.ascontiguousarray(costs), reach, SKIP_COST)
 
 
 def ctc_times(log_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -58,25 +61,35 @@ def ctc_times(log_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def ctc_positions(times: np.ndarray, places: np.ndarray, frames: int) -> np.ndarray:
     """The fractional audio frame for each of `frames`, which puts the middle of each label's sound at its time.
 
-    `places` has each audio frame's label number, and starts with silence. Where the speaker rests between words, or
-    around the sentence, that silence fills the gap, so that no phone is drawn out.
+    `places` has each audio frame's label number. Where the speaker rests between words, or around the sentence, the
+    position is NaN, so that no phone is drawn out to fill the gap.
     """
     sounding = np.flatnonzero(places != PAUSE)
     if not len(sounding):
-        return np.zeros(frames)
+        return np.full(frames, np.nan)
     labels, firsts, counts = np.unique(places[sounding], return_index=True, return_counts=True)
-    times, starts = times[labels], sounding[firsts] - 0.5
-    middles, now = starts + counts / 2, np.arange(frames)
-    joined = np.diff(labels) == 1  # no word boundary lies between
-    stretches = (np.diff(times) / np.diff(middles))[joined]
-    reaches = counts / 2 * MOST_STRETCH * (np.median(stretches) if len(stretches) else 1)
-    positions = np.interp(now, times, middles)
-    joined |= np.diff(times) <= reaches[:-1] + reaches[1:]
-    resting = ~np.concatenate([[False], joined, [False]])[np.searchsorted(times, now)]
-    edges = np.stack([times - reaches, times + reaches], 1)  # (labels, 2)
-    before = np.searchsorted(times, now) - 1
-    positions[resting] = 0
-    for label in (before.clip(min=0), (before + 1).clip(max=len(times) - 1)):
-        inside = resting & (edges[label, 0] <= now) & (now <= edges[label, 1])
-        positions[inside] = (middles[label] + (now - times[label]) / reaches[label] * counts[label] / 2)[inside]
+    times, middles = times[labels], sounding[firsts] + (counts - 1) / 2
+    same_word = np.diff(labels) == 1
+    stretch = np.median((np.diff(times) / np.diff(middles))[same_word]) if same_word.any() else 1
+    halves = MOST_STRETCH * stretch * counts / 2
+    rests = ~same_word & (np.diff(times) - halves[:-1] - halves[1:] > SHORTEST_REST)
+    positions, now = np.full(frames, np.nan), np.arange(frames)
+    for run in np.split(np.arange(len(labels)), np.flatnonzero(rests) + 1):
+        first, last = run[0], run[-1]
+        ours = np.r_[times[first] - halves[first], times[run], times[last] + halves[last]]
+        theirs = np.r_[middles[first] - counts[first] / 2, middles[run], middles[last] + counts[last] / 2]
+        inside = (ours[0] <= now) & (now <= ours[-1])
+        positions[inside] = np.interp(now[inside], ours, theirs)
     return positions
+
+
+def refined(positions: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """CTC places a phone only to within a frame or so of the encoder's, which blurs what is learned. This is the DTW
+    path near its `positions`. Rests become the audio's first frame, which is silent."""
+    speaking, path = np.isfinite(positions), np.zeros(len(positions))
+    if speaking.any():
+        near = positions[speaking].clip(0, costs.shape[1] - 1)
+        columns = np.arange(int(near.min()), int(near.max()) + 1)
+        straying = STRAY_COST * np.square(columns - near[:, None], dtype=np.float32)
+        path[speaking] = columns[dtw_positions(costs[speaking][:, columns] + straying)]
+    return path

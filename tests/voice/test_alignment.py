@@ -31,7 +31,7 @@ def test_sounds_land_on_their_times_and_silence_fills_a_long_rest():
     places = np.repeat([PAUSE, 0, 1, 3, 4, PAUSE], 5)  # two words; label 2 is the boundary, which has no sound
     positions = ctc_positions(np.array([20, 30, 32, 100, 110, 112.0]), places, 140)
     assert positions[[20, 25, 30, 100, 110]].tolist() == [7, 9.5, 12, 17, 22]
-    heard = places[positions.round().astype(int)]
+    heard = places[np.nan_to_num(positions).round().astype(int)]
     assert [place for place, _ in groupby(heard)] == [PAUSE, 0, 1, PAUSE, 3, 4, PAUSE]
     assert max((heard == place).sum() for place in (0, 1, 3, 4)) <= 13
 

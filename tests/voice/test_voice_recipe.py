@@ -21,6 +21,13 @@ TINY = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def quick_listener(monkeypatch):
+    """Whisper is slow, and has a test of its own."""
+    for module in ("voice_steps", "voice_branch"):
+        monkeypatch.setattr(f"neuro2text.stages.{module}.Recogniser", lambda _: lambda sounds, _: ["a"] * len(sounds))
+
+
 @pytest.fixture
 def speaker(samples, tmp_path):
     """The eight shortest recordings."""
@@ -31,11 +38,8 @@ def speaker(samples, tmp_path):
     return folder
 
 
-def test_the_recipe_saves_what_recomputes_its_scores(speaker, tmp_path, monkeypatch):
+def test_the_recipe_saves_what_recomputes_its_scores(speaker, tmp_path):
     pytest.importorskip("piper")
-    monkeypatch.setattr(
-        "neuro2text.stages.voice_steps.Recogniser", lambda name: lambda sounds, rate: ["a"] * len(sounds)
-    )
     out = tmp_path / "run"
     settings = [f"--set={setting}" for setting in (*TINY, "also=[withheld, unaligned]")]
     assert main(["run", "arctic", "--data", str(speaker), "--out", str(out), *settings]) == 0
@@ -52,6 +56,23 @@ def test_the_recipe_saves_what_recomputes_its_scores(speaker, tmp_path, monkeypa
     for name in ("withheld", "unaligned"):
         assert results[name]["ceiling_mcd_dtw"] < 3 < results[name]["mcd_dtw"]
     assert (out / "report.html").read_text().count("<audio") == 20
+
+
+def test_the_demo_gains_a_voice_only_where_piper_is(tmp_path, monkeypatch, caplog):
+    pytest.importorskip("piper")
+    words = ["be", "go", "hi", "me", "no", "so", "up", "we", "you", "yes", "it", "on"]
+    (tmp_path / "text.txt").write_text("\n".join(words))
+    simulator = f"simulator={{text: {tmp_path / 'text.txt'}, sessions: 1, train: 8, val: 2, test: 2, electrodes: 8}}"
+    settings = [simulator, "rescorer=null", "train={steps: 3, validations: 1}", "lm.model_written=false"]
+    command = ["run", "demo", "--out", str(tmp_path / "run"), *(f"--set={setting}" for setting in settings)]
+    with monkeypatch.context() as patch:
+        patch.setattr("neuro2text.stages.voice_branch.find_spec", lambda name: None)
+        assert main(command) == 0
+    before = json.loads((tmp_path / "run" / "results.json").read_text())
+    assert "voice" not in before and caplog.text.count("Skipping the voice") == 1
+    assert main(command) == 0
+    after = json.loads((tmp_path / "run" / "results.json").read_text())
+    assert after["wer"] == before["wer"] and after["voice"]["ceiling_mcd_dtw"] < after["voice"]["mcd_dtw"]
 
 
 def test_simulated_channels_follow_the_real_speech(speaker, tmp_path):

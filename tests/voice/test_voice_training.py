@@ -23,7 +23,8 @@ from neuro2text.voice.mel import MelDefinition, log_mel
 TONES = {"B": 300, "M": 700, "S": 1500, "IY": 2800, "OW": 5000, "SIL": 0}
 SMALL = [
     *("steps=70", "validations=1", "batch_size=8", "optimiser.lr=0.01", "optimiser.warmup_steps=5", "augment.masks=0"),
-    "model={patch: {stride: 2}, encoder: {width: 32, layers: 2, lookahead: 2}, regression: {decoder: {width: 32, layers: 1}}}",
+    "model={patch: {stride: 2}, encoder: {width: 32, layers: 2, lookahead: 2}}",
+    "model.regression.decoder={width: 32, layers: 1}",
 ]
 
 

@@ -1,11 +1,12 @@
 # A real voice from simulated signals. Every setting is listed in docs/voice.md.
 kind: voice
-vocoder: griffin-lim
+vocoder: griffin-lim  # needs no download
 train:
-  steps: 1500  # a count, not a time limit, so that a slower machine gets the same scores
+  steps: 2000  # a count, not a time limit, so that a slower machine gets the same scores
   model:
-    patch: {stride: 2}
-    encoder: {lookahead: 8}
+    patch: {stride: 2}  # 40 ms
+    encoder: {kernel: 4, lookahead: 6}
     regression:
-      decoder: {width: 160, lookahead: 4}
-  augment: {masks: 2}
+      decoder: {lookahead: 6}
+  augment: {noise: 1.0, noise_epochs: 20, offset: 0.2, masks: 2}  # so few sentences are soon learned by heart
+  optimiser: {lr: 0.007}
