@@ -112,28 +112,32 @@ def _measure(
     of the EEG, then of noise. And each person's grand-average envelopes."""
     channels, shape = len(plan.places), (2, cells.max() + 1, len(plan.conditions))
     rms, locking = np.zeros((*shape, channels)), np.zeros((*shape, len(plan.bands), channels * (channels - 1) // 2))
-    people, generator, curves = groups(corpus, "subject"), np.random.default_rng(seed), {}
+    people, generator = groups(corpus, "subject"), np.random.default_rng(seed)
+    curves: dict[str, dict[str, list[float]]] = {}
     for person in progress(np.unique(people[cells >= 0]), "contrasts"):
         own = np.flatnonzero((people == person) & (cells >= 0))
         signals = load_signals(corpus.take(own), plan.rate, plan.places)
         hum = hum_frequencies(signals[:: len(signals) // 20 + 1], plan.rate) if plan.rate > 2 * min(MAINS) else ()
         spread = np.median([signal.std() for signal in signals])
-        for cell, kind in dict.fromkeys(zip(cells[own], condition[own], strict=True)):
-            chosen = [signals[trial] for trial in np.flatnonzero((cells[own] == cell) & (condition[own] == kind))]
+        own_curves = curves[corpus.column("subject")[own[0]]] = {}
+        for kind, name in enumerate(plan.conditions):
+            chosen = [signals[trial] for trial in np.flatnonzero(condition[own] == kind)]
+            own_curves[name] = _grand_average(chosen, plan, hum)
+            cell, samples = cells[own][condition[own] == kind], np.array([len(signal) for signal in chosen])
             noise = [spread * generator.standard_normal(signal.shape) for signal in chosen]
             for side, source in enumerate((chosen, noise)):
-                amplitude = envelope(
-                    segments(source, plan.envelope_length, plan.rate, hum), plan.rate, plan.envelope_band
-                )
-                rms[side, cell, kind] = root_mean_square(amplitude.reshape(-1, channels), 0)
+                pieces = segments(source, plan.envelope_length, plan.rate, hum)
+                power = np.square(envelope(pieces, plan.rate, plan.envelope_band), dtype=float).mean(1)
+                means = _means(power, cell.repeat(samples // plan.envelope_length))
+                rms[side, np.unique(cell), kind] = np.sqrt(means)
                 if kind in plan.locked:
-                    pieces = segments(source, plan.locking_length, plan.rate, hum)
-                    locking[side, cell, kind] = phase_locking(pieces, plan.rate, plan.bands).mean(0)
-        curves[corpus.column("subject")[own[0]]] = {
-            name: _grand_average([signals[trial] for trial in np.flatnonzero(condition[own] == kind)], plan, hum)
-            for kind, name in enumerate(plan.conditions)
-        }
+                    values = phase_locking(segments(source, plan.locking_length, plan.rate, hum), plan.rate, plan.bands)
+                    locking[side, np.unique(cell), kind] = _means(values, cell.repeat(samples // plan.locking_length))
     return rms, locking, curves
+
+
+def _means(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return np.array([values[cells == cell].mean(0) for cell in np.unique(cells)])
 
 
 def _grand_average(signals: Sequence[np.ndarray], plan: _Plan, hum: Sequence[float]) -> list[float]:

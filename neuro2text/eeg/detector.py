@@ -1,6 +1,7 @@
 """A trained detector that marks speech intervals in a continuous recording, whole or chunk by chunk."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ from neuro2text.io.progress import progress
 
 FORMAT, VERSION = "speech detector", 1
 SPEC_FILE, WEIGHTS_FILE, GAINS = "detector.json", "weights.safetensors", "whitener.gains"
-VOTES = 7  # the windows whose verdicts are averaged
+VOTE_SECONDS = 0.35  # over which the windows' verdicts are averaged
 BATCH = 256  # windows
 READ_SECONDS = 60
 
@@ -101,7 +102,8 @@ class DetectorStream:
         self.grid = Windowing.of(self.config, detector.rate)
         self._held = np.empty((0, len(detector.channels)), np.float32)
         self._first = 0  # the sample at which `_held` begins; every window that starts before it has been judged
-        self._votes: list[tuple[float, float]] = []  # the latest windows' centres in seconds, and verdicts from -1 to 1
+        # The latest windows' centres in seconds, and their verdicts from -1 to 1.
+        self._votes: deque[tuple[float, float]] = deque(maxlen=round(VOTE_SECONDS / self.config.hop) or 1)
         self._open: Interval | None = None
 
     @property
@@ -125,7 +127,7 @@ class DetectorStream:
         return ended
 
     def _advance(self, centre: float, vote: float) -> list[Interval]:
-        self._votes = [*self._votes[1 - VOTES :], (centre, vote)]
+        self._votes.append((centre, vote))
         now, mean = (sum(column) / len(self._votes) for column in zip(*self._votes, strict=True))
         if mean > 0:
             self._open = Interval(self._open.start if self._open else now, now)

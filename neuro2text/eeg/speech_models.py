@@ -81,7 +81,8 @@ def train_models(
     def windows(chosen: np.ndarray) -> np.ndarray:
         return np.stack([signals[places[place][0]][places[place][1] :][: grid.size] for place in chosen])
 
-    whitener = Whitener.fit(windows(spread_evenly(len(places), WHITENER_WINDOWS)), grid.rate)
+    sample = spread_evenly(len(places), WHITENER_WINDOWS)
+    whitener = Whitener.fit(windows(sample), labels[sample], grid.rate)
     if not whitener.gains.any():
         raise InputError("every channel of the training trials is flat")
     batches = np.array_split(np.arange(len(places)), len(places) // WHITENER_WINDOWS + 1)

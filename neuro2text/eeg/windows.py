@@ -33,13 +33,15 @@ class Whitener:
     gains: np.ndarray  # (channels, frequencies)
 
     @classmethod
-    def fit(cls, windows: np.ndarray, rate: float) -> Self:
+    def fit(cls, windows: np.ndarray, labels: np.ndarray, rate: float) -> Self:
         frequencies = int(windows.shape[1] * min(HIGHEST_RATE / rate, 1)) // 2 + 1
-        amplitude = np.median(abs(_spectra(windows)[..., :frequencies]), axis=0)  # (channels, frequencies)
+        spectra = abs(_spectra(windows)[..., :frequencies])  # (windows, channels, frequencies)
+        # The quieter class sets each gain, so that a rhythm which only one class has is not flattened away.
+        amplitude = np.min([np.median(spectra[labels == label], axis=0) for label in np.unique(labels)], axis=0)
         # One shape for all channels, which leaves their spatial patterns as they are.
-        shape = np.maximum(amplitude.mean(0), amplitude.mean(0).max() / LARGEST_BOOST + 1e-30)
+        shape = np.maximum(amplitude.mean(0), np.median(spectra.mean(1), axis=0).max() / LARGEST_BOOST + 1e-30)
         whitener = cls(np.ones_like(amplitude) / shape)
-        level = np.median(whitener.unclipped(windows).std(2), axis=0)[:, None]
+        level = np.quantile(whitener.unclipped(windows).std(2), 0.75, axis=0)[:, None]
         return replace(whitener, gains=whitener.gains / np.where(level > 0, level, np.inf))
 
     @property
