@@ -6,9 +6,9 @@ import numpy as np
 from scipy import signal as dsp
 
 MAINS = (50.0, 60.0)
-NOTCH_WIDTH = 5.0  # Hz; wide enough for hum that wanders in frequency and swells with movement
+NOTCH_WIDTH = 7.0  # Hz; wide enough for hum that wanders in frequency and swells with movement
 HIGHEST_NOTCH = 500.0
-ALIASED_HARMONICS = 5
+ALIASED_HARMONICS, LOWEST_ALIAS = 5, 20.0
 PEAK = np.log(3.0)  # of a line's power over its neighbours'
 SEGMENT_SECONDS = 1.0
 
@@ -21,12 +21,10 @@ def band_pass(low: float, high: float, rate: float, order: int = 2) -> np.ndarra
 
 
 def notch(frequencies: Sequence[float], rate: float) -> np.ndarray:
-    sections = [np.array([[1.0, 0, 0, 1, 0, 0]])] * (not frequencies)
-    for frequency in frequencies:
-        low, high = frequency - NOTCH_WIDTH / 2, frequency + NOTCH_WIDTH / 2
-        edges, kind = ((low, high), "bandstop") if high < rate / 2 else (low - NOTCH_WIDTH, "lowpass")
-        sections.append(dsp.butter(2, edges, kind, fs=rate, output="sos"))
-    return np.concatenate(sections)
+    """Two notches at each frequency. A Butterworth band-stop would miss one that lies near half the rate."""
+    below = (min(frequency, 0.499 * rate) for frequency in frequencies)
+    sections = [np.concatenate(dsp.iirnotch(frequency, frequency / NOTCH_WIDTH, rate)) for frequency in below]
+    return np.array(2 * sections or [[1.0, 0, 0, 1, 0, 0]])
 
 
 def hum_frequencies(signals: Iterable[np.ndarray], rate: float) -> tuple[float, ...]:
@@ -47,13 +45,12 @@ def hum_frequencies(signals: Iterable[np.ndarray], rate: float) -> tuple[float, 
         around = np.median(spectrum[(distance > 2.5) & (distance < 8)], axis=0)
         return float(np.quantile(spectrum[distance.argmin()] - around, 0.9))
 
-    strongest = max(MAINS, key=height)
-    found: set[float] = set()
-    for mains in [strongest] if height(strongest) > PEAK else MAINS:
-        found |= set(np.arange(mains, min(rate / 2, HIGHEST_NOTCH), mains).tolist())
-        harmonics = mains * np.arange(1, ALIASED_HARMONICS + 1)
-        found |= {folded(one) for one in harmonics.tolist() if folded(one) > 4 * NOTCH_WIDTH and height(one) > PEAK}
-    return tuple(sorted(found))
+    mains = max(MAINS, key=height)
+    if height(mains) <= PEAK:
+        return tuple(one * harmonic for harmonic in (1, 2) for one in MAINS if one * harmonic < rate / 2)
+    harmonics = (mains * np.arange(1, ALIASED_HARMONICS + 1)).tolist()
+    aliases = {folded(one) for one in harmonics if folded(one) > LOWEST_ALIAS and height(one) > PEAK}
+    return tuple(sorted(aliases.union(np.arange(mains, min(rate / 2, HIGHEST_NOTCH), mains).tolist())))
 
 
 def zero_phase(signal: np.ndarray, sections: np.ndarray) -> np.ndarray:

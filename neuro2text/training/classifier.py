@@ -11,6 +11,7 @@ from statistics import median
 import numpy as np
 import torch
 import yaml
+from scipy.stats import binom
 
 from neuro2text.corpus.splits import REPEATS
 from neuro2text.corpus.store import Corpus
@@ -19,7 +20,7 @@ from neuro2text.features.raw_config import RawSpec
 from neuro2text.io.output import check_replaceable
 from neuro2text.io.threads import in_threads
 from neuro2text.models.calibration import calibrated
-from neuro2text.models.classifier import Classifier
+from neuro2text.models.classifier import Classifier, score_spread
 from neuro2text.models.classifier.activity import LONGEST_SECONDS, Activity, session_gains
 from neuro2text.models.classifier.views import Viewer
 from neuro2text.models.config import ModelConfig, ModelSpec
@@ -33,7 +34,8 @@ from neuro2text.training.raw import choose_front_end, is_raw
 MOST_PHRASES, MOST_TRIALS, MOST_WORDS = 200, 5000, 3
 VIEWER_VALUES = 20_000_000  # of raw signal, held in memory to fit the views
 OWN_SETTINGS = {"classifier", "raw", "seed", "max_minutes", "device"}
-SPREAD_SHRINKAGE = 0.1
+CLEARLY = 0.001  # stricter than usual, as the cross-validation also chose the weights
+LEAST_VARIETY = 0.15  # of the spread between phrases, below which a session may hold only one
 MARGIN = 0.15  # of a feature's usual range, beyond which it is clipped
 
 logger = logging.getLogger(__name__)
@@ -89,6 +91,8 @@ def train_classifier(corpus: Corpus, out: Path, config: TrainConfig, started: fl
     score = f", {summary['val_accuracy']:.1f}% on val" if guesses else ""
     accuracy, chance = summary["cross_validated_accuracy"], summary["chance"]
     logger.info("Saved %s: %.1f%% right in cross-validation%s; chance is %.1f%%", out, accuracy, score, chance)
+    if binom.sf((held_out.argmax(1) == labels).sum() - 1, len(labels), chance / 100) > CLEARLY:
+        logger.warning("That is not clearly above chance: these trials may carry nothing about their phrases")
     return model
 
 
@@ -130,7 +134,8 @@ def _fit(train: Corpus, labels: np.ndarray, raw: RawSpec, seed: int) -> tuple[di
         low_high + np.outer([-MARGIN, MARGIN], np.diff(low_high, axis=0)).astype(np.float32) for low_high in edges
     ]
     fitted = fit_discriminant([view.clip(*limit) for view, limit in zip(stacked, limits, strict=True)], labels)
-    usual, spread = _score_statistics(fitted.held_out, labels)
+    scores = fitted.held_out
+    within = score_spread(scores - np.stack([scores[labels == label].mean(0) for label in np.unique(labels)])[labels])
     shared = Counter(session for session, _ in gains)
     by_name = {session: row for (session, _), row in gains.items()}
     return asdict(viewer) | {
@@ -138,18 +143,10 @@ def _fit(train: Corpus, labels: np.ndarray, raw: RawSpec, seed: int) -> tuple[di
         "bias": fitted.bias,
         "limits": np.concatenate(limits, axis=1),
         "usual_rise": rise,
-        "usual_scores": usual,
-        "score_spread": spread,
+        "usual_scores": scores.mean(0),
+        "least_spread": np.array(within + LEAST_VARIETY * (score_spread(scores) - within)),
         "session_gains": np.stack([by_name[session] for session in train.sessions]),
-        "session_shift": np.zeros((len(train.sessions), len(usual))),
+        "session_shift": np.zeros((len(train.sessions), len(fitted.bias))),
         # A name that is empty, or that several people share, does not say which sitting a later trial is from.
         "session_known": np.array([bool(session) and shared[session] == 1 for session in train.sessions], float),
-    }, fitted.held_out
-
-
-def _score_statistics(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each phrase's mean scores, and the covariance about them."""
-    scores = scores - scores.mean(1, keepdims=True)
-    usual = np.stack([scores[labels == label].mean(0) for label in range(scores.shape[1])])
-    spread = np.cov((scores - usual[labels]).T)
-    return usual, spread + (SPREAD_SHRINKAGE * spread.diagonal().mean() + 1e-9) * np.eye(len(spread))
+    }, scores

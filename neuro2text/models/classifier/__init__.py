@@ -14,7 +14,6 @@ from neuro2text.corpus.trial import Trial
 from neuro2text.errors import InputError
 from neuro2text.io.threads import in_threads
 from neuro2text.models.classifier.activity import Activity, session_gains
-from neuro2text.models.classifier.shift import session_shift
 from neuro2text.models.classifier.views import Viewer
 from neuro2text.models.config import ModelSpec, sized
 from neuro2text.models.model import Model, Trials, check_channels
@@ -22,9 +21,15 @@ from neuro2text.text.pronounce import english
 from neuro2text.text.tokens import TOKENS
 
 SPELLING_DOUBT = 1e-6  # the probability of each token that `log_probs` does not spell
-LOPSIDED = 0.45  # one phrase's share of a session, above an even share, at which its gains can no longer be told
+PRIOR_TRIALS = 8  # for no shift in a session's mean scores, which in few trials depend on the phrases
+LOPSIDED = 0.55  # of the way from an even share of a session to all of it
 
 logger = logging.getLogger(__name__)
+
+
+def score_spread(scores: np.ndarray) -> float:
+    """The total variance of (trials, phrases) scores, apart from what a trial's have in common."""
+    return float((scores - scores.mean(1, keepdims=True)).var(0).sum())
 
 
 class Classifier(Model):
@@ -90,15 +95,13 @@ class Classifier(Model):
         check_channels(trials, self.spec)
         levels = in_threads(lambda index: Activity.of(trials[index], self.raw).levels(), len(trials), "measuring")
         gains = session_gains(levels, self._arrays["usual_rise"])
-        scores = in_threads(
-            lambda index: self._linear(Activity.of(trials[index], self.raw), gains), len(trials), "measuring"
+        scores = np.array(
+            in_threads(lambda at: self._linear(Activity.of(trials[at], self.raw), gains), len(trials), "scoring")
         )
-        shift = session_shift(np.array(scores), self._arrays["usual_scores"], self._arrays["score_spread"])
-        if np.bincount((np.array(scores) - shift).argmax(1)).max() / len(trials) > 1 / len(self.phrases) + LOPSIDED:
-            logger.warning(
-                "Its trials are nearly all alike, which hides their gains; each is scaled on its own instead"
-            )
+        if self._is_one_phrase(scores, trials):
+            logger.warning("They seem to be all one phrase, which hides their gains; each is scaled by itself instead")
             return self
+        shift = (scores.mean(0) - self._arrays["usual_scores"]) * len(trials) / (len(trials) + PRIOR_TRIALS)
         kept, weights = [index for index, name in enumerate(self.sessions) if name != session], self.weights
         for name, row in {"session_gains": gains, "session_shift": shift, "session_known": np.array(1.0)}.items():
             weights[name] = torch.from_numpy(np.concatenate([self._arrays[name][kept], row[None]]))
@@ -107,6 +110,13 @@ class Classifier(Model):
 
     def knows(self, session: str) -> bool:
         return session in self.sessions and bool(self._arrays["session_known"][self.sessions.index(session)])
+
+    def _is_one_phrase(self, scores: np.ndarray, trials: Trials) -> bool:
+        """Whether the scores hardly vary, and the trials on their own mostly give the same phrase."""
+        if score_spread(scores) > self._arrays["least_spread"]:
+            return False
+        share, even = np.bincount(self.phrase_log_probs(trials).argmax(1)).max() / len(trials), 1 / len(self.phrases)
+        return bool(share > even + LOPSIDED * (1 - even))
 
     def _linear(self, activity: Activity, gains: np.ndarray) -> np.ndarray:
         features = np.concatenate(self._viewer.views(activity.scaled(gains))).clip(*self._arrays["limits"])
@@ -131,8 +141,8 @@ class Classifier(Model):
             "limits": (2, features),
             "bias": (phrases,),
             "usual_rise": gains,
-            "usual_scores": (phrases, phrases),
-            "score_spread": (phrases, phrases),
+            "usual_scores": (phrases,),
+            "least_spread": (),
             "session_gains": (sessions, *gains),
             "session_shift": (sessions, phrases),
             "session_known": (sessions,),
