@@ -78,20 +78,20 @@ def train_classifier(corpus: Corpus, out: Path, config: TrainConfig, started: fl
     val, val_texts = _labelled(corpus, "val")
     with naming(corpus.path):
         guesses = calibrated(model, val, Classifier.transcribe)
+    right, chance = held_out.argmax(1) == labels, 100 * float(np.bincount(labels).max()) / len(labels)
     summary = {
         "trials": len(train),
         "phrases": len(phrases),
-        "cross_validated_accuracy": _percent(held_out.argmax(1) == labels),
-        "chance": 100 * float(np.bincount(labels).max()) / len(labels),
+        "cross_validated_accuracy": _percent(right),
+        "chance": chance,
         "val_accuracy": _percent(np.equal(guesses, val_texts)) if guesses else None,
         "seconds": time.time() - started,
     }
     settings = config.model_dump(mode="json", include=OWN_SETTINGS) | {"classifier": True}
     model.save(out, {CONFIG_FILE: yaml.safe_dump(settings), SUMMARY_FILE: json.dumps(summary, indent=2)})
     score = f", {summary['val_accuracy']:.1f}% on val" if guesses else ""
-    accuracy, chance = summary["cross_validated_accuracy"], summary["chance"]
-    logger.info("Saved %s: %.1f%% right in cross-validation%s; chance is %.1f%%", out, accuracy, score, chance)
-    if binom.sf((held_out.argmax(1) == labels).sum() - 1, len(labels), chance / 100) > CLEARLY:
+    logger.info("Saved %s: %.1f%% right in cross-validation%s; chance is %.1f%%", out, _percent(right), score, chance)
+    if binom.sf(right.sum() - 1, len(labels), chance / 100) > CLEARLY:
         logger.warning("That is not clearly above chance: these trials may carry nothing about their phrases")
     return model
 

@@ -8,6 +8,7 @@ import pytest
 from scipy.io import savemat
 
 from neuro2text.corpus.recordings import Event, open_recording
+from neuro2text.corpus.recordings.recording import clock_rate
 from neuro2text.errors import InputError
 
 SIGNAL = (np.random.default_rng(0).normal(0, 900, (100, 3)) + np.array([4200, 0, -3000])).round(2)
@@ -47,6 +48,12 @@ def test_exports_give_their_signals_rate_and_events(tmp_path, name, encoding):
 def test_plain_numbers_lose_no_row(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     np.testing.assert_allclose(open_recording(tmp_path / "a.txt", 250).signal(), SIGNAL, rtol=1e-6)
+
+
+def test_time_stamps_give_a_rate_only_if_they_are_steady():
+    samples = np.arange(1500)
+    assert clock_rate(samples / 250.7 + np.random.default_rng(0).normal(0, 0.003, 1500) + 20 * (samples > 700)) == 250
+    assert clock_rate(samples // 120 * 0.48 + samples % 120 * 5e-4 + samples // 60 * 0.1) is None
 
 
 def test_an_unnamed_marker_column_is_silenced(tmp_path):

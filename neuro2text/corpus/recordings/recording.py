@@ -13,6 +13,7 @@ from neuro2text.errors import InputError, reading
 MOST_CHANNELS = 4096
 END_SLACK = 0.05  # seconds by which a rounded end time may pass the last sample
 CLOCK_SPAN = 32  # samples over which the jitter of time stamps is averaged
+COMMON_RATES = (125, 128, 200, 250, 256, 500, 512, 1000, 1024, 2000, 2048)
 
 
 class Event(NamedTuple):
@@ -99,11 +100,16 @@ class Rate(NamedTuple):
 
 
 def clock_rate(seconds: np.ndarray) -> float | None:
-    """Samples a second, from their times. Jitter and pauses are ignored, and a nearly whole rate is rounded."""
+    """Samples a second, from their times. Jitter and pauses are ignored, and a nearly usual rate is rounded."""
     span = min(len(seconds) // 20 + 1, CLOCK_SPAN)
     steps = (seconds[span:] - seconds[:-span]) / span
     steps = steps[np.isfinite(steps)]
     if not len(steps) or not (usual := np.quantile(steps, 0.5, method="lower")) > 0:
         return None
-    rate = float(1 / steps[abs(steps / usual - 1) < 0.2].mean())
-    return float(round(rate)) if abs(round(rate) / rate - 1) < 2e-3 else rate
+    if (steady := abs(steps / usual - 1) < 0.2).mean() < 0.6:  # stamped on arrival, in bursts
+        return None
+    rate = float(1 / steps[steady].mean())
+    for nominal, slack in (*((common, 0.01) for common in COMMON_RATES), (round(rate), 0.002)):
+        if abs(nominal / rate - 1) < slack:
+            return float(nominal)
+    return rate

@@ -129,11 +129,8 @@ class Classifier(Model):
         return self._linear(activity, self._arrays["session_gains"][row]) - self._arrays["session_shift"][row]
 
     def _check_arrays(self) -> None:
-        gains, phrases, sessions = (
-            (len(self.raw.bands) + 1, len(self.raw.channels)),
-            len(self.phrases),
-            len(self.sessions),
-        )
+        gains = len(self.raw.bands) + 1, len(self.raw.channels)
+        phrases, sessions = len(self.phrases), len(self.sessions)
         silence = Activity.of(Trial("", np.zeros((self.raw.hop, len(self.raw.channels))), self.raw.rate), self.raw)
         features = sum(map(len, self._viewer.views(silence)))
         shapes = {
