@@ -31,7 +31,7 @@ def register(commands: Commands) -> None:
 
 
 def _score(options: Namespace) -> None:
-    from neuro2text.decoding.inputs import read_rows
+    from neuro2text.io.tables import read_rows
     from neuro2text.lm.store import LanguageModel
     from neuro2text.scoring.references import read_references
     from neuro2text.scoring.summary import compare, summarise

@@ -57,6 +57,18 @@ def parse_config(model: type[ConfigT], values: Any, source: object) -> ConfigT:
         raise InputError(f"{source}: {key}: {cause}" if key else f"{source}: {cause}") from error
 
 
+class _NoRepeats(yaml.SafeLoader):
+    """PyYAML would silently keep the last of two equal keys, and drop a whole section."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{name} is given twice", problem_mark=key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
 def load_config(
     model: type[ConfigT], path: Path | None, overrides: Sequence[str] = (), base: Path | None = None
 ) -> ConfigT:
@@ -65,7 +77,7 @@ def load_config(
     for layer in filter(None, [base, path]):
         with reading(layer, "YAML"):
             try:
-                values = _overlay(values, yaml.safe_load(_spaced(read_text(layer))) or {})
+                values = _overlay(values, yaml.load(_spaced(read_text(layer)), _NoRepeats) or {})
             except yaml.MarkedYAMLError as error:
                 raise InputError(
                     f"{layer}, line {getattr(error.problem_mark, 'line', 0) + 1}: {error.problem}"

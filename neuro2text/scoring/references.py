@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from neuro2text.decoding.inputs import checked, read_input, read_rows, reference_of
+from neuro2text.decoding.inputs import checked, read_input, reference_of
 from neuro2text.decoding.utterances import Utterance, Utterances
+from neuro2text.io.tables import read_rows
 
 
 def read_references(path: Path) -> Utterances:
@@ -13,10 +14,15 @@ def read_references(path: Path) -> Utterances:
         from neuro2text.corpus.store import Corpus
 
         corpus = Corpus.open(path)
-        columns = map(corpus.column, ("id", "text", "phonemes", "session", "split"))
+        columns = map(corpus.column, ("id", "text", "phonemes", "session", "split", "condition"))
         items = [
-            Utterance(name, sentence=text, reference_phonemes=phonemes, labels={"session": session, "split": split})
-            for name, text, phonemes, session, split in zip(*columns, strict=True)
+            Utterance(
+                name,
+                sentence=text,
+                reference_phonemes=phonemes,
+                labels=dict(zip(("session", "split", "corpus"), labels, strict=True)),
+            )
+            for name, text, phonemes, *labels in zip(*columns, strict=True)
         ]
     else:
         rows = read_rows(path, ["sentence", "text"])

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from neuro2text.decoding.confidence import kept_words
-from neuro2text.decoding.inputs import Row, checked, parse_phonemes, reference_of
+from neuro2text.decoding.inputs import checked, parse_phonemes, reference_of
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError
+from neuro2text.io.tables import Row
 from neuro2text.lm.store import LanguageModel
 from neuro2text.text.error_rates import Errors, character_errors, count_errors, word_errors
 from neuro2text.text.normalise import Rule, normalise

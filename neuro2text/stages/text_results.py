@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from neuro2text.decoding.confusions import NONE, Confusions
-from neuro2text.decoding.inputs import Row, from_rows
+from neuro2text.decoding.inputs import from_rows
 from neuro2text.decoding.settings import Settings
 from neuro2text.io.output import write_json
-from neuro2text.io.tables import read_jsonl, write_jsonl
+from neuro2text.io.tables import Row, read_jsonl, write_jsonl
 from neuro2text.lm.store import LanguageModel
 from neuro2text.report.curves import plot_curves
 from neuro2text.report.plots import figure

@@ -16,13 +16,7 @@ _NUMBER = re.compile(
 _QUOTED = re.compile(r"'(?<![^ \n]')([^\n]{0,300}?)'(?![^ \n])")  # a lone apostrophe belongs to its word: boys', 'em
 _STRAY_APOSTROPHE = re.compile(r"'(?<![^ \n]')'*(?![^ \n])")
 _DASH = re.compile(r"-(?:(?![^ \n'-])|(?<![^ \n'-]-))")  # any hyphen that does not join two words
-_UNACCENTED = {
-    "\u00df": "ss",
-    "\u00e6": "ae",
-    "\u0153": "oe",
-    "\u00f8": "o",
-    "\u0142": "l",
-}  # Unicode has no base for these
+_UNACCENTED = {"\u00df": "ss", "\u00e6": "ae", "\u0153": "oe", "\u00f8": "o", "\u0142": "l"}  # NFKD leaves these
 _MOST_SPOKEN_DIGITS = 12  # longer runs are read digit by digit
 _ASCII_WORDS = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "'-\n" else 32 for code in range(256))
 

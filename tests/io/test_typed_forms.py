@@ -60,3 +60,9 @@ def test_a_tables_held_out_rows_never_reach_the_language_model(tmp_path):
     (table := tmp_path / "trials.csv").write_text("text,split\nyes,train\nno,Validation\nstop,test\ngo,\n")
     assert "".join(sentence_blocks([table], "english")).split() == ["yes", "go"]
     assert listed_sentences(table) == ["yes", "no", "stop", "go"]
+
+
+def test_a_section_that_is_given_twice_is_not_dropped_in_silence(tmp_path):
+    (tmp_path / "twice.yaml").write_text("optimiser: {lr: 0.1}\nsteps: 5\noptimiser: {eps: 0.5}\n")
+    with pytest.raises(InputError, match="line 3: optimiser is given twice"):
+        load_config(TrainConfig, tmp_path / "twice.yaml")
