@@ -132,6 +132,8 @@ class RegressionConfig(Config):
         used = {"target", "loss", "weight", "decoder"}
         if self.target == "envelope":
             refuse_unused(self, used, "an envelope")
+        elif self.loss == "correlation":
+            raise ValueError("a correlation loss leaves the scale open, and a vocoder needs the right one")
         elif self.audio != "tts":
             refuse_unused(self, used | {"audio", "mel"}, "recorded audio")
         return self

@@ -233,8 +233,9 @@ class Model:
             names_found = ", ".join(name or "(unnamed)" for name in new)
             logger.warning("New to this model, and decoded without recalibration: session %s", names_found)
         batches: list[list[int]] = []
+        width = max(len(self.spec.channels), 256)  # with few channels, the layers take the memory
         for index in np.argsort(frames, kind="stable").tolist():
-            if not batches or len(batches[-1]) * frames[index] * len(self.spec.channels) > BATCH_VALUES:
+            if not batches or len(batches[-1]) * frames[index] * width > BATCH_VALUES:
                 batches.append([])
             batches[-1].append(index)
         self.network.eval()

@@ -9,26 +9,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from neuro2text.features.frames import take_frames, valid_frames
+from neuro2text.features.frames import valid_frames
 from neuro2text.models.batch import Batch
 from neuro2text.models.config import RegressionConfig, sized
 from neuro2text.models.encoders import build_encoder
-from neuro2text.voice.alignment import ctc_positions, ctc_times, dtw_positions, refined
+from neuro2text.models.warping import ctc_warps, interpolate, pair_costs, sounding_tokens
+from neuro2text.voice.alignment import dtw_positions
 from neuro2text.voice.distortion import CEPSTRA
 from neuro2text.voice.harmonics import Harmonics
 
 ROUNDING = 1e-6  # frames; keeps a frame that starts exactly on a boundary on its later side
-VOICED_FIT = 0.65
+VOICED_FIT = 0.65  # the cosine with its best ripple, above which a target frame has a pitch
+POSTERIOR_GAIN = 4.0  # so that one probability is heard among the encoder's many values
 PITCH_WEIGHT, PHONE_WEIGHT = 2.0, 0.2
-DTW_PHONE_WEIGHT = 0.1
-
-
-def interpolate(values: Tensor, positions: Tensor) -> Tensor:
-    """(batch, frames, channels) at (batch, new frames) fractional frame numbers."""
-    positions = positions.clamp(0, values.shape[1] - 1)
-    before = positions.long()
-    after, share = (before + 1).clamp(max=values.shape[1] - 1), (positions - before)[..., None].to(values.dtype)
-    return torch.lerp(take_frames(values, before), take_frames(values, after), share)
 
 
 class RegressionHead(nn.Module):
@@ -49,7 +42,11 @@ class RegressionHead(nn.Module):
         self._knots = math.ceil(self._ratio - ROUNDING) + 1
         self.decoder = build_encoder(width + tokens, config.decoder) if config.decoder else None
         self.harmonics = Harmonics(config.mel) if is_mel else None
-        self._sizes = [size, 2 * is_mel, tokens * is_mel]  # values; pitch and voicing; the token that is sounding
+        self._sizes = [
+            size,
+            2 * is_mel,
+            tokens * is_mel,
+        ]  # values; the larynx's pitch and voicing; the token that is sounding
         self.output = nn.Linear(self.decoder.width if self.decoder else width + tokens, self._knots * sum(self._sizes))
         self.ripple_depth = nn.Parameter(torch.ones(size)) if is_mel else None
         cosines = dct(np.eye(size, dtype=np.float32), norm="ortho")[:, 1 : CEPSTRA + 1]
@@ -62,12 +59,15 @@ class RegressionHead(nn.Module):
         return math.ceil(signal_frames * self._per_signal_frame - ROUNDING)
 
     def inputs(self, hidden: Tensor, logits: Tensor | None) -> Tensor:
-        return hidden if logits is None else torch.cat([hidden, 4 * logits.detach().softmax(2).to(hidden.dtype)], 2)
+        if logits is None:
+            return hidden
+        posteriors = POSTERIOR_GAIN * logits.detach().softmax(2).to(hidden.dtype)
+        return torch.cat([hidden, posteriors], 2)
 
     def frames(self, decoded: Tensor, first: int = 0) -> Tensor:
         """The (batch, frames, values) that start within the decoder's frames, of which `first` came before these."""
-        values, source, _ = self._outputs(decoded, first)
-        return self._assemble(values, source)
+        values, larynx, _ = self._outputs(decoded, first)
+        return self._assemble(values, larynx)
 
     def forward(self, hidden: Tensor, logits: Tensor | None, lengths: Tensor) -> list[Tensor]:
         """Each trial's frames, up to the end of its last encoder frame."""
@@ -78,20 +78,19 @@ class RegressionHead(nn.Module):
         self, hidden: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch, sources: Tensor | None = None
     ) -> Tensor:
         """`sources` says which signal frame each one was before augmentation changed the timing."""
-        values, source, phones = self._outputs(self._decode(hidden, logits, lengths))
-        positions, scored = self._positions(values, source, logits, lengths, batch, sources)
+        values, larynx, phones = self._outputs(self._decode(hidden, logits, lengths))
+        positions, scored = self._positions(values, larynx, logits, lengths, batch, sources)
         wanted, loss, known = interpolate(sized(batch.speech).frames, positions), values.new_zeros(()), None
         if self.harmonics:
             pitch, fit = self.harmonics.match(wanted)
             voiced = scored & (fit > VOICED_FIT)
-            loss = PITCH_WEIGHT * ((source[..., 0] - pitch).abs() * voiced).sum() / scored.sum()
-            known = torch.where(
-                voiced, pitch, source[..., 0].detach()
-            )  # so that the ripple's depth is not averaged out
+            loss = PITCH_WEIGHT * ((larynx[..., 0] - pitch).abs() * voiced).sum() / scored.sum()
+            # With the true pitch in training, the ripple lines up with the target's, and its depth is not averaged out.
+            known = torch.where(voiced, pitch, larynx[..., 0].detach())
         if phones.shape[2]:
-            sounding = _sounding_tokens(batch).gather(1, positions.round().long())
+            sounding = sounding_tokens(batch).gather(1, positions.round().long())
             loss = loss + PHONE_WEIGHT * functional.cross_entropy(phones[scored], sounding[scored])
-        predicted = self._assemble(values, source, known)
+        predicted = self._assemble(values, larynx, known)
         if self.config.loss == "correlation":
             return loss + 1 - _correlation(predicted, wanted, scored)
         errors = (predicted - wanted)[scored] / self.sd
@@ -101,15 +100,15 @@ class RegressionHead(nn.Module):
 
     def targets(self, hidden: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch) -> list[Tensor]:
         """What the loss compares each trial's frames with: its speech, on the signal's timeline."""
-        values, source, _ = self._outputs(self._decode(hidden, logits, lengths))
-        positions, scored = self._positions(values, source, logits, lengths, batch)
+        values, larynx, _ = self._outputs(self._decode(hidden, logits, lengths))
+        positions, scored = self._positions(values, larynx, logits, lengths, batch)
         return [row[kept] for row, kept in zip(interpolate(sized(batch.speech).frames, positions), scored, strict=True)]
 
     @torch.no_grad()
     def _positions(
         self,
         values: Tensor,
-        source: Tensor,
+        larynx: Tensor,
         logits: Tensor | None,
         lengths: Tensor,
         batch: Batch,
@@ -125,7 +124,11 @@ class RegressionHead(nn.Module):
                 positions = scale * interpolate(sources[..., None], positions / scale)[..., 0]
             scored &= positions < ends - 0.5
         else:
-            warps = self._warps(self._assemble(values, source), logits, lengths, batch)
+            costs = pair_costs(self._assemble(values, larynx), counts, self.sd, logits, self._ratio, batch)
+            if self.config.audio == "tts":
+                warps = ctc_warps(costs, sized(logits), lengths, self._ratio, batch)
+            else:
+                warps = [dtw_positions(cost) for cost in costs]
             padded = pad_sequence([torch.from_numpy(warp).float() for warp in warps], True)
             positions = functional.pad(padded, (0, values.shape[1] - padded.shape[1])).to(values.device)
         return torch.minimum(positions, ends - 1).clamp(min=0), scored
@@ -138,6 +141,7 @@ class RegressionHead(nn.Module):
         return self.decoder(inputs, lengths)[-1] if self.decoder else inputs
 
     def _outputs(self, decoded: Tensor, first: int = 0) -> tuple[Tensor, ...]:
+        """The three parts of `_sizes`, each (batch, output frames, its size)."""
         batch, frames, _ = decoded.shape
         times = torch.arange(self._count(first), self._count(first + frames), dtype=torch.float64) / self._ratio - first
         owners = (times + ROUNDING / self._ratio).floor().clamp(0, frames - 1)
@@ -146,40 +150,12 @@ class RegressionHead(nn.Module):
         outputs = interpolate(knots, positions.expand(batch, -1)) if len(times) else knots[:, :0]
         return outputs.split(self._sizes, 2)
 
-    def _assemble(self, values: Tensor, source: Tensor, pitch: Tensor | None = None) -> Tensor:
+    def _assemble(self, values: Tensor, larynx: Tensor, pitch: Tensor | None = None) -> Tensor:
         frames = self.mean + self.sd * values
         if not self.harmonics:
             return frames
-        ripples = self.harmonics(source[..., 0] if pitch is None else pitch)
-        return frames + source[..., 1:].sigmoid() * ripples * self.ripple_depth
-
-    def _warps(self, predicted: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch) -> list[np.ndarray]:
-        """Each trial's positions in audio that has a timing of its own."""
-        speech = sized(batch.speech)
-        pairs = torch.cdist(predicted, speech.frames) / (self.sd * math.sqrt(len(self.mean)))  # (batch, ours, theirs)
-        if logits is not None:
-            times = (torch.arange(predicted.shape[1], device=logits.device) / self._ratio - 0.5).expand(len(logits), -1)
-            posteriors = interpolate(logits.float().softmax(2), times)
-            # CTC's blank stands for any sound, so it supports every token a little.
-            surprise = -(posteriors + posteriors[..., :1] / posteriors.shape[2] + 1e-4).log()
-            pairs += DTW_PHONE_WEIGHT * surprise.gather(2, _sounding_tokens(batch)[:, None].expand_as(pairs))
-        trials = zip(pairs.float().cpu().numpy(), lengths.tolist(), speech.lengths.tolist(), strict=True)
-        costs = [cost[: self._count(ours), :theirs] for cost, ours, theirs in trials]
-        if self.config.audio == "unaligned":
-            return [dtw_positions(cost) for cost in costs]
-        log_probs, warps = sized(logits).float().log_softmax(2).cpu().numpy(), []
-        labelled = zip(
-            log_probs, lengths.tolist(), batch.targets.cpu().numpy(), speech.places.cpu().numpy(), strict=True
-        )
-        for cost, (scores, length, labels, places) in zip(costs, labelled, strict=True):
-            middles = self._ratio * ctc_times(scores[:length], labels[labels > 0])
-            warps.append(refined(ctc_positions(middles, places, len(cost)), cost))
-        return warps
-
-
-def _sounding_tokens(batch: Batch) -> Tensor:
-    """(batch, audio frames), with the blank for a pause."""
-    return functional.pad(batch.targets, (1, 0)).gather(1, sized(batch.speech).places + 1)
+        ripples = self.harmonics(larynx[..., 0] if pitch is None else pitch)
+        return frames + larynx[..., 1:].sigmoid() * ripples * self.ripple_depth
 
 
 def _correlation(predicted: Tensor, wanted: Tensor, scored: Tensor) -> Tensor:

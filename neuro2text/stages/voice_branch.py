@@ -153,7 +153,7 @@ class VoiceBranch:
         caption = (
             f"{results['trials']} unseen trials, through {results['vocoder']}, heard by {results['recogniser']}. "
             f"Greedy PER is {results['per']:.1f}%. From features to sound runs at {results['times_real_time']:.0f} "
-            "times real time on one core." + " Mel correlation is along the DTW path." * ("mcd" not in results)
+            "times real time, by processor time." + " Mel correlation is along the DTW path." * ("mcd" not in results)
         )
         blocks: list[Block] = [
             *[Notice(TTS_NOTICE)] * (self.regression.audio == "tts"),

@@ -25,8 +25,7 @@ def fit_normaliser(model: Model, examples: Examples) -> None:
         return
     moments = []
     for session in progress(model.sessions, "channel statistics", unit="session"):
-        trials = examples.corpus.select(sessions=[session])
-        sample = trials.take(range(0, len(trials), -(-len(trials) // STATISTICS_TRIALS)))
+        sample = examples.corpus.select(sessions=[session]).spread(STATISTICS_TRIALS)
         moments.append(Moments(trial.features for trial in sample))
     model.network.normaliser.fit(moments)
 

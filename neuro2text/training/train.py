@@ -76,7 +76,7 @@ def _on_base(config: TrainConfig) -> TrainConfig:
     regression = {"regression": config.model.regression}
     model = Model.load(config.base, config.model.encoder.path).spec.model.model_copy(update=regression)
     if not config.model.regression or config.model not in (model, ModelConfig().model_copy(update=regression)):
-        raise InputError(f"{config.base}: with a base model, set model.regression and nothing else under model")
+        raise InputError(f"{config.base}: a base model needs --voice or model.regression, and nothing else under model")
     return config.model_copy(update={"model": parse_config(ModelConfig, model.model_dump(), config.base)})
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from neuro2text.text.normalise import normalise
 REPOSITORY = "rhasspy/piper-voices"
 SILENCE_SECONDS = 0.1  # before and after each sentence
 VOLUME = 0.7  # of the loudest sample
+_WRITING = Lock()
 
 
 def voice_files(voice: str) -> list[Path]:
@@ -53,7 +55,9 @@ class Tts:
             return self._synthesise(words)
         path = self._cache / f"{xxhash.xxh3_64_hexdigest(words.encode(), self._identity)}.wav"
         if not path.exists():
-            write_wav(path, self._synthesise(words), self.rate)
+            sound = self._synthesise(words)
+            with _WRITING:  # prompts recur, and two threads would share one draft
+                write_wav(path, sound, self.rate)
         return read_audio(path, self.rate)
 
     def say_all(self, texts: Sequence[str]) -> Iterator[np.ndarray]:

@@ -85,7 +85,8 @@ def test_aligned_audio_is_learned_beside_the_phonemes(voice, trials):
 
 def test_audio_at_other_timing_is_learned_on_the_signals_timeline(trials, tmp_path):
     retimed = [replace(trial, audio=evenly_spoken(trial.text)) for trial in trials]
-    assert likeness(trained(retimed, tmp_path, "model.regression.audio=unaligned"), trials) > 0.6
+    model = trained(retimed, tmp_path, "model.regression.audio=unaligned", "steps=140")
+    assert likeness(model, trials) > 0.6  # a frame-wise loss gets about a quarter right
 
 
 def test_a_base_model_keeps_its_text_and_gains_a_voice_from_prompts(voice, trials, tmp_path, monkeypatch):
@@ -138,6 +139,19 @@ def test_mel_frames_ignore_the_batch_and_look_no_further_than_they_say(stride, l
         np.testing.assert_allclose(model.mel(part), mel, atol=1e-4)
     same = np.isclose(mels[0][:45], mels[2], atol=1e-5).all(1)
     assert same[: (36 - 2 * lookahead * stride) * 5 // 4].all() and same.all() == (lookahead == 0)
+
+
+def test_a_model_of_format_version_1_opens_and_has_no_voice(trials, tmp_path):
+    model = trained(trials[:4], tmp_path, "model.regression=null", "steps=1")
+    config, manifest = (tmp_path / "model" / name for name in ("config.json", "neuro2text.json"))
+    spec = json.loads(config.read_text())
+    del spec["model"]["regression"], spec["raw"], spec["phrases"]
+    config.write_text(json.dumps(spec))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 1}))
+    old = Model.load(tmp_path / "model")
+    np.testing.assert_array_equal(old.log_probs(trials[9].features), model.log_probs(trials[9].features))
+    with pytest.raises(InputError, match="has no voice"):
+        old.mel(trials[9].features)
 
 
 def test_speak_writes_a_file_a_trial_and_never_swaps_the_vocoder(voice, trials, tmp_path, capsys):
