@@ -1,10 +1,7 @@
-"""The classifier of whole trials: one ridge regression for each kind of feature, summed.
-
-Each ridge chooses its strength by leaving out training trials, so a kind that holds nothing shrinks out of the sum.
-"""
+"""Linear classifiers of whole trials, and their standardised features."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -25,29 +22,40 @@ Features: TypeAlias = dict[str, np.ndarray]  # by kind; the first axis is trials
 Describe: TypeAlias = Callable[[np.ndarray], Features]  # of one trial
 
 
-def describe_all(signals: Sequence[np.ndarray], describe: Describe) -> Features:
+def describe_all(signals: Iterable[np.ndarray], describe: Describe) -> Features:
     described = [describe(signal) for signal in signals]
     return {kind: np.stack([each[kind] for each in described]) for kind in described[0]}
 
 
 def fold_features(
-    signals: Sequence[np.ndarray], features: Features, describe: Describe, fold: Fold, seed: int
+    signals: Sequence[np.ndarray],
+    features: Features,
+    describe: Describe,
+    fold: Fold,
+    seed: int,
+    extra: Features | None = None,
 ) -> tuple[Features, Features]:
-    """Standardised by the training trials: theirs, and those of the test trials followed by as many of noise."""
+    """Standardised by the training trials: theirs followed by `extra`; and the test trials', then as many of noise."""
     noise = noise_like([signals[trial] for trial in fold.test], [signals[trial] for trial in fold.train], seed)
     training, tested = {}, {}
     for kind, of_noise in describe_all(noise, describe).items():
         sides = [features[kind][fold.train], np.concatenate([features[kind][fold.test], of_noise])]
+        if extra:
+            sides[0] = np.concatenate([sides[0], extra[kind]])
         if kind == COVARIANCES:
-            sides = list(map(TangentSpace(sides[0]), sides))
+            sides = list(map(TangentSpace(sides[0][: len(fold.train)]), sides))
         sides = [side.reshape(len(side), -1) for side in sides]
-        scaler = StandardScaler().fit(sides[0])
+        scaler = StandardScaler().fit(sides[0][: len(fold.train)])
         training[kind], tested[kind] = (scaler.transform(side).clip(-LARGEST_Z, LARGEST_Z) for side in sides)
     return training, tested
 
 
 def class_scores(training: Features, labels: np.ndarray, tested: Features, classes: int) -> np.ndarray:
-    """(tested trials, classes): how much likelier each class is than its share of the training labels."""
+    """(tested trials, classes): how much likelier each class is than its share of the training labels.
+
+    It sums one ridge regression for each kind of feature. Each chooses its strength by leaving out training trials,
+    so a kind that holds nothing shrinks out of the sum.
+    """
     targets = np.eye(classes)[labels]
     shares, scores = targets.mean(0), np.zeros((len(next(iter(tested.values()))), classes))
     if np.ptp(labels):
@@ -64,3 +72,18 @@ def class_scores(training: Features, labels: np.ndarray, tested: Features, class
 def _standing_out(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):  # about constant features, which are not selected
         return SelectFdr(alpha=FALSE_DISCOVERIES).fit(features, labels).get_support()
+
+
+def discriminant(training: np.ndarray, labels: np.ndarray, tested: np.ndarray, shrinkage: float) -> np.ndarray:
+    """The classes that LDA predicts, with equal priors. scikit-learn's cannot shrink 20,000 features' covariance."""
+    classes, places = np.unique(labels, return_inverse=True)
+    means = np.array([training[labels == label].mean(0, dtype=float) for label in classes])
+    spread = (training - means[places]).std(0) + 1e-3
+    residuals, means = (training - means[places]) / spread / np.sqrt(len(labels)), means / spread
+    trials, features = residuals.shape
+    if features <= trials:
+        weights = np.linalg.solve(residuals.T @ residuals + shrinkage * np.eye(features), means.T)
+    else:  # the same, by Woodbury's identity
+        inner = np.linalg.solve(residuals @ residuals.T + shrinkage * np.eye(trials), residuals @ means.T)
+        weights = (means.T - residuals.T @ inner) / shrinkage
+    return classes[(tested / spread @ weights - (means * weights.T).sum(1) / 2).argmax(1)]

@@ -1,23 +1,22 @@
 """Who a trial comes from, in each condition: from all channels, and from each one alone."""
 
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from neuro2text.corpus.store import Corpus
 from neuro2text.eeg import published, spectra
 from neuro2text.eeg.accuracy import PREDICTIONS, Predictions, classes_of
 from neuro2text.eeg.config import SpeakerConfig
-from neuro2text.eeg.linear import COVARIANCES, Features, class_scores, describe_all, fold_features
+from neuro2text.eeg.faults import KINDS, with_fault
+from neuro2text.eeg.linear import COVARIANCES, Features, describe_all, discriminant, fold_features
 from neuro2text.eeg.plots import plot_confusions, plot_scores, plot_tsne
 from neuro2text.eeg.splits import make_folds
 from neuro2text.eeg.tables import score_table
 from neuro2text.eeg.trials import Unsuited, common_rate, conditions, groups, in_time_order, load_signals
-from neuro2text.eeg.trust import judge
+from neuro2text.eeg.trust import Score, judge
 from neuro2text.io.progress import progress
 from neuro2text.io.tables import write_jsonl
 from neuro2text.report.blocks import Block, Notice, Picture, Section
@@ -25,7 +24,8 @@ from neuro2text.report.blocks import Block, Notice, Picture, Section
 ONE_SITTING, ACROSS_SESSIONS = "within one sitting", "across sessions"
 CAP_FIT = f"Training and test are {ONE_SITTING}, where the fit of the cap can stand in for identity."
 PARTS = "all channels", "one channel", "published"
-SHRINKAGE = 0.05
+SHRINKAGE, ONE_CHANNEL_SHRINKAGE = 2.0, 0.05
+MOST_FAULTY_VALUES = 60_000_000  # bounds the memory of the training trials' faulty copies
 
 
 def analyse(corpus: Corpus, config: SpeakerConfig, out: Path) -> dict[str, Any]:
@@ -41,10 +41,11 @@ def analyse(corpus: Corpus, config: SpeakerConfig, out: Path) -> dict[str, Any]:
     for name, trials in by_condition.items():
         (whole, *singles), points[name] = predict(name, trials, config)
         protocol = published.predict(name, trials, config.published, config.seed) if config.published else []
-        [score], ranked, replicated = (
-            [dict(task.score(config.seed), part=part) for task in group]
+        parts: list[list[Score]] = [
+            [task.score(config.seed) | {"part": part} for task in group]
             for part, group in zip(PARTS, ([whole], singles, protocol), strict=True)
-        )
+        ]
+        [score], ranked, replicated = parts
         ranked.sort(key=lambda each: -each["value"])
         found[name] = {
             "accuracy": score["accuracy"],
@@ -82,24 +83,21 @@ def predict(
     signals, describe = load_signals(corpus, rate), partial(_describe, rate=rate)
     features, (people, labels) = describe_all(signals, describe), classes_of(corpus.column("subject"))
     tasks = [Predictions(name, condition, corpus, people, labels) for name in ("all channels", *corpus.info.channels)]
+    generator = np.random.default_rng(config.seed)
     for fold in progress(folds, f"speaker, {condition}"):
-        training, tested = fold_features(signals, features, describe, fold, config.seed)
-        tasks[0].add(fold, *np.split(class_scores(training, labels[fold.train], tested, len(people)).argmax(1), 2))
+        count = min(KINDS * len(fold.train), MOST_FAULTY_VALUES // sum(kind[0].size for kind in features.values()))
+        copied = np.resize(generator.permutation(fold.train), count)
+        faulty = (with_fault(signals[trial], rate, generator) for trial in copied)
+        training, tested = fold_features(signals, features, describe, fold, config.seed, describe_all(faulty, describe))
+        taught = labels[np.concatenate([fold.train, copied])]
+        known, unknown = (np.hstack(list(side.values())) for side in (training, tested))
+        tasks[0].add(fold, *np.split(discriminant(known, taught, unknown, SHRINKAGE), 2))
         by_channel = (np.split(side["spectrum"], len(tasks) - 1, axis=1) for side in (training, tested))
-        for task, known, unknown in zip(tasks[1:], *by_channel, strict=True):
-            task.add(fold, *np.split(_from_one_spectrum(known, labels[fold.train], unknown), 2))
-    points = np.hstack(list(tested.values()))[: len(fold.test)]
-    return tasks, (points, [people[label] for label in labels[fold.test]])
-
-
-def _from_one_spectrum(training: np.ndarray, labels: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    """With so few features, a discriminant does better than the ridge."""
-    classes = len(set(labels))
-    if not 1 < classes < len(labels):
-        return np.full(len(tested), labels[0])
-    with warnings.catch_warnings(action="ignore"):  # about a person with one trial
-        discriminant = LinearDiscriminantAnalysis("lsqr", SHRINKAGE, priors=np.full(classes, 1 / classes))
-        return discriminant.fit(training, labels).predict(tested)
+        # One channel has little to spare: its clean trials weigh as much as the faulty ones.
+        rows = np.r_[np.resize(np.arange(len(fold.train)), max(count, len(fold.train))), len(fold.train) : len(taught)]
+        for task, learnt, shown in zip(tasks[1:], *by_channel, strict=True):
+            task.add(fold, *np.split(discriminant(learnt[rows], taught[rows], shown, ONE_CHANNEL_SHRINKAGE), 2))
+    return tasks, (unknown[: len(fold.test)], [people[label] for label in labels[fold.test]])
 
 
 def _scope(task: Predictions) -> str:

@@ -1,10 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import hinge_loss
 
+from neuro2text.corpus.store import write_corpus
 from neuro2text.eeg import published, speaker
 from neuro2text.eeg.config import PublishedConfig, SpeakerConfig
+from neuro2text.eeg.linear import discriminant
 from neuro2text.eeg.networks import squared_hinge
 
 
@@ -55,3 +60,25 @@ def test_squared_hinge_is_the_square_of_each_classes_hinge():
     hinges = [hinge_loss([sign, -sign], [logit, -logit]) for logit, sign in zip(logits, signs, strict=True)]
     loss = squared_hinge(torch.tensor([logits]), torch.tensor([0]), torch.ones(3))
     assert loss.item() == pytest.approx(np.mean(np.square(hinges)))
+
+
+@pytest.mark.parametrize("features", [5, 200])
+def test_the_discriminant_equals_scikit_learns(features):
+    generator, labels = np.random.default_rng(0), np.arange(60) % 3
+    training, tested = generator.standard_normal((2, 60, features)) @ generator.standard_normal((features, features))
+    spread = (training - np.array([training[labels == label].mean(0) for label in labels])).std(0)
+    peer = LinearDiscriminantAnalysis("lsqr", shrinkage=2 / 3).fit(training / spread, labels)
+    assert np.mean(discriminant(training, labels, tested, 2) == peer.predict(tested / spread)) > 0.96
+
+
+def test_a_reference_that_comes_loose_in_the_test_run_hides_nobody(toy_corpus, tmp_path):
+    rows = people_rows(4, "block", lambda person: {"gain": 1 + np.eye(4)[person]}, trials=12)
+    corpus, generator = toy_corpus(rows), np.random.default_rng(1)
+    trials = [
+        replace(trial, features=trial.features + 2 * generator.standard_normal((128, 1)), split="test")
+        if trial.block == "2"
+        else trial
+        for trial in corpus
+    ]
+    tasks, _ = speaker.predict("", write_corpus(trials, tmp_path / "loose", corpus.info), SpeakerConfig())
+    assert tasks[0].score(0)["accuracy"] > 90
