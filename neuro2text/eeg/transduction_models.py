@@ -27,12 +27,14 @@ from neuro2text.training.targets import recorded_frames
 Architecture = Literal["bilstm", "transformer", "residual"]
 BILSTM = {"kind": "lstm", "bidirectional": True, "width": 96, "layers": 2}
 TRANSFORMER = {"kind": "transformer", "width": 64, "layers": 8, "heads": 2, "window": 100, "lookahead": 800}
-# The first two read the default front end's frames. The third learns its own from the samples.
+# The first two read the default front end's frames. The third learns its own from the samples: behind it an LSTM
+# never leaves CTC's first plateau, and added noise or a change of speed would spoil the spectrum that it must read.
 MODELS: dict[Architecture, dict[str, Any]] = {
     "bilstm": {"encoder": BILSTM},
     "transformer": {"encoder": TRANSFORMER},
-    "residual": {"encoder": BILSTM, "front_end": {"blocks": 3, "width": 48}},
+    "residual": {"encoder": {"kind": "conv"}, "front_end": {"blocks": 3, "width": 48}},
 }
+RAW_AUGMENT = dict.fromkeys(("noise", "offset", "stretch", "warp"), 0)
 MEL_DECODER = {"width": 64, "layers": 2}
 VAL_SHARE = 0.15  # the end of each person's training trials, which chooses the checkpoint
 MOST_PROMPTS = 500  # in a closed set
@@ -79,7 +81,8 @@ def decode_fold(
     units: Units = "phonemes" if closed and all(phonemes) else "characters"
     prompts = {text: labels_of(text, own, units) or () for text, own in zip(texts, phonemes, strict=True)}
     regression = {"audio": audio, "decoder": MEL_DECODER} if audio else None
-    settings = {"model": MODELS[architecture] | {"head": {"units": units}, "regression": regression}}
+    settings: dict[str, Any] = {"model": MODELS[architecture] | {"head": {"units": units}, "regression": regression}}
+    settings["augment"] = RAW_AUGMENT if "front_end" in MODELS[architecture] else {}
     options = {"classifier": False, "steps": config.steps, "validations": 4, "validation_trials": 100}
     train_config = TrainConfig.model_validate(settings | options | {"seed": config.seed})
     model, found = fit_model(_with_val(training, rate), training.info, train_config, training.path), {}
