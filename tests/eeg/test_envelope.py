@@ -1,9 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 
+from neuro2text.cli import main
 from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.store import write_corpus
 from neuro2text.corpus.trial import Trial
@@ -11,6 +14,7 @@ from neuro2text.eeg import envelope_filters
 from neuro2text.eeg.envelope import EnvelopeConfig, analyse
 from neuro2text.eeg.envelope_folds import decode_fold
 from neuro2text.errors import InputError
+from neuro2text.stages.eeg_recipe import EegRecipe
 
 RATE, SAMPLES = 32.0, 32 * 24
 
@@ -46,10 +50,16 @@ def test_ridge_equals_scikit_learns_on_a_matrix_of_lags(monkeypatch):
 
 
 @pytest.mark.parametrize(("response", "verdict"), [(0.4, "above chance"), (0, "not above chance")])
-def test_a_response_is_found_only_where_it_is_planted(tmp_path, response, verdict):
-    results = analyse(corpus_of(tmp_path, *listening(response)), EnvelopeConfig(folds=2, steps=30), tmp_path)
-    assert {each["verdict"] for each in results["scores"]} == {verdict}
-    saved = np.load(tmp_path / "envelopes.npz")
+def test_the_recipe_finds_a_response_only_where_it_is_planted(tmp_path, response, verdict):
+    envelope, listeners = listening(response)
+    for number, eeg in enumerate(listeners):
+        np.savez(tmp_path / f"S0{number}.npz", eeg=eeg, envelope=envelope, rate=RATE)
+    out, settings = tmp_path / "out", ["--set", "envelope.folds=2", "--set", "envelope.steps=30"]
+    assert not main(["run", "dtu", "--data", str(tmp_path), "--out", str(out), *settings])
+    results = json.loads((out / "results.json").read_text())
+    assert {each["verdict"] for each in results["envelope"]["scores"]} == {verdict}
+    assert EegRecipe.measures(out)[0].value == pytest.approx(results["correlation"], abs=1e-5)
+    saved = np.load(out / "envelope" / "envelopes.npz")
     correlations = [
         np.corrcoef(row[saved["fold"] == fold], saved["envelope"][saved["fold"] == fold])[0, 1]
         for row in saved["decoded"]

@@ -94,6 +94,14 @@ def test_every_architecture_runs_and_finds_nothing_in_nothing(tmp_path):
 def test_track3_finds_planted_words_and_warns_where_they_leak(tmp_path, monkeypatch):
     monkeypatch.setattr("neuro2text.corpus.simulator.scalp.SPEECH", ("fixation", "imagined"))
     simulate_scalp_release(ScalpConfig(people=2, repeats=16), tmp_path / "release", "track3")
-    results = run("track3", tmp_path, *only("words"), *WORDS)
+    results = run(
+        "track3",
+        tmp_path,
+        *only("words", "transduction"),
+        *WORDS,
+        "transduction.models=[residual]",
+        "transduction.steps=3",
+    )
+    assert [each["metric"] for each in results["transduction"]["scores"]] == ["CER", "WER"] * 2  # it has no audio
     assert found(results, "words") == {"fixation", "imagined"}
     assert "can be decoded from the fixation phase" in (tmp_path / "out" / "report.html").read_text()

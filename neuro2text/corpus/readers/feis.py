@@ -1,5 +1,6 @@
 """FEIS (Wellington and Clayton 2019): data_eeg/SUBJECT/PHASE.zip, or experiments/SUBJECT/PHASE.csv."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -41,7 +42,8 @@ VOICES = {"05": "04"}  # who heard another's recordings
 
 def read(source: Path) -> Source:
     def is_table(file: Path) -> bool:
-        return file.suffix in (".csv", ".zip") and file.stem in (*CONDITIONS, MERGED)
+        is_person = re.fullmatch(r"(chinese-)?\d+", file.parent.name)  # the repository also holds code and its tables
+        return bool(is_person) and file.suffix in (".csv", ".zip") and file.stem in (*CONDITIONS, MERGED)
 
     folders: dict[Path, dict[str, Path]] = {}
     for file in find_release_files(source, is_table, "data_eeg/01/thinking.zip"):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from glob import glob
 from pathlib import Path
 
 from neuro2text.corpus.info import CorpusInfo
@@ -24,5 +25,7 @@ def files_below(source: Path, pattern: str) -> list[Path]:
     """At any depth, without the shadow files of archives that were made on a Mac."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
-    found = source.resolve().rglob(pattern) if source.is_dir() else [source.resolve()] * source.match(pattern)
-    return sorted(path for path in found if not path.name.startswith(".") and "__MACOSX" not in path.parts)
+    if source.is_file():
+        return [source.absolute()] if source.match(pattern) else []
+    found = glob(f"**/{pattern}", root_dir=source, recursive=True)  # noqa: PTH207, as `rglob` skips linked folders
+    return sorted(source.resolve() / name for name in found if "__MACOSX" not in name)
