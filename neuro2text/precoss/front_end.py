@@ -13,6 +13,7 @@ AUDIO_RATE = 16000
 RATE = 1000
 SHORTEST_SECONDS = 0.1
 INTEGRATION_MS = 8
+PIECE_SAMPLES = 1 << 18  # filtered at a time, which keeps an hour of audio quick and small
 # The published front end only ever uses its 128 filters in groups of four, so one filter stands for each group.
 BAND_HZ = 440 * 2 ** ((np.arange(32) * 4 - 29.5) / 24)
 CHANNEL_STARTS = [0, 5, 10, 15, 20, 25]
@@ -45,7 +46,11 @@ def auditory_bands(audio: np.ndarray) -> Iterator[np.ndarray]:
         raise InputError(f"the audio is silent, or shorter than {SHORTEST_SECONDS} s")
     audio -= audio.mean()
     for numerator, denominator in _filters():
-        rectified = np.maximum(lfilter(numerator, denominator, audio), 0).reshape(-1, step) @ np.ones(step)
+        state, rectified = np.zeros(len(denominator) - 1), np.empty(len(audio) // step)
+        for start in range(0, len(audio), PIECE_SAMPLES):
+            filtered, state = lfilter(numerator, denominator, audio[start : start + PIECE_SAMPLES], zi=state)
+            sums = np.maximum(filtered, 0).reshape(-1, step) @ np.ones(step)
+            rectified[start // step :][: len(sums)] = sums
         yield lfilter([1], [1, -np.exp(-1 / INTEGRATION_MS)], rectified)
 
 
@@ -57,7 +62,7 @@ def spectrogram(bands: Sequence[np.ndarray]) -> np.ndarray:
 
 def speech_envelope(bands: Iterable[np.ndarray]) -> np.ndarray:
     """(ms,), weighted towards the bands that carry vowels."""
-    return sum(weight * band for weight, band in zip(BAND_WEIGHTS, bands, strict=True))
+    return np.asarray(sum(weight * band for weight, band in zip(BAND_WEIGHTS, bands, strict=True)))
 
 
 def modulation(envelope: np.ndarray, rate: float) -> np.ndarray:

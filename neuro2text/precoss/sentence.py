@@ -53,7 +53,7 @@ class Sentence:
 
     def onset_pulses(self) -> np.ndarray:
         ms = np.arange(len(self.modulation))
-        return sum(np.exp(-0.5 * ((ms - start) / PULSE_MS) ** 2) for start in self.spans[:, 0])
+        return np.asarray(sum(np.exp(-0.5 * ((ms - start) / PULSE_MS) ** 2) for start in self.spans[:, 0]))
 
     def truth(self) -> np.ndarray:
         """The syllable that is being spoken in each ms."""

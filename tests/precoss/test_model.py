@@ -158,6 +158,12 @@ def test_the_front_end_places_a_tone_and_signs_a_swell():
     assert swell[100] < 0 < swell[330]
 
 
+def test_the_filters_carry_on_from_piece_to_piece(chant, monkeypatch):
+    whole = next(auditory_bands(chant[0]))
+    monkeypatch.setattr("neuro2text.precoss.front_end.PIECE_SAMPLES", 1600)
+    assert next(auditory_bands(chant[0])) == pytest.approx(whole)
+
+
 @pytest.mark.parametrize(
     ("syllables", "cause"),
     [([], "0 syllables"), ([(0, 0.5), (0.2, 0.6)], "overlaps"), ([(0.2, 0.2)], "empty"), ([(100, 300)], "audio ends")],
