@@ -45,7 +45,7 @@ def set_aside(path: Path) -> list[Path]:
     return [
         previous
         for previous in found
-        if (parts := _NAME.fullmatch(previous.name)) and parts["name"] == path.name
+        if (parts := _NAME.fullmatch(previous.name)) and parts["name"] == path.name and not previous.is_symlink()
         if previous == beside(path, PREVIOUS) or not _is_running(parts)
     ]
 
