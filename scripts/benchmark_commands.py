@@ -18,8 +18,17 @@ from pathlib import Path
 
 # Each large size is ten times a usual one, except `heavy`, which is for work that a neural network dominates.
 SIZES = {
-    "small": {"trials": 20, "lines": 1000, "minutes": 0.1, "repeats": 3, "hotwords": 10, "heavy": 5},
-    "large": {"trials": 5000, "lines": 1_000_000, "minutes": 60, "repeats": 50, "hotwords": 10_000, "heavy": 50},
+    "small": {"trials": 20, "lines": 1000, "minutes": 0.1, "hotwords": 10, "heavy": 5, "trial_frames": 200}
+    | {"people": 2, "repeats": 3, "prompts": 96, "pruned_mb": 0.2},
+    "large": {
+        "trials": 5000,
+        "lines": 1_000_000,
+        "minutes": 60,
+        "hotwords": 10_000,
+        "heavy": 50,
+        "trial_frames": 15_000,
+    }
+    | {"people": 10, "repeats": 10, "prompts": 1600, "pruned_mb": 50},
 }
 TRIALS, LINES, MINUTES, HEAVY = "{trials:,} trials", "{lines:,} lines", "{minutes:g} min", "{heavy} trials"
 PROMPTS, MODEL = "{prompts:,} prompts", "its LM"
@@ -64,7 +73,7 @@ COMMANDS = {
     "speak --from-text": (HEAVY, "speak few.jsonl --from-text --out speech"),
     "simulate EEG": (
         PROMPTS,
-        "simulate --layout feis --set people=2 --set repeats={repeats} --set seconds=1 --out feis",
+        "simulate --layout feis --set people={people} --set repeats={repeats} --set seconds=1 --out feis",
     ),
     "prepare feis": (PROMPTS, "prepare feis feis --out eeg"),
     "eeg words": (PROMPTS, "eeg words eeg --out analysis"),
@@ -206,12 +215,7 @@ def main() -> None:
     options = parser.parse_args()
     samples, work = options.samples.resolve(), options.work.resolve()
     os.environ.update(OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
-    sizes = {
-        scale: size
-        | {"samples": samples, "prompts": 32 * size["repeats"], "trial_frames": min(10 * size["trials"], 15_000)}
-        | {"pruned_mb": max(size["lines"] / 20_000, 0.2)}
-        for scale, size in SIZES.items()
-    }
+    sizes = {scale: size | {"samples": samples} for scale, size in SIZES.items()}
     for scale, size in sizes.items():
         if not (work / scale / "speech.wav").exists():
             (work / scale).mkdir(parents=True, exist_ok=True)

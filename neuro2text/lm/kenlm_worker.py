@@ -68,7 +68,7 @@ class Scorer:
 
 def serve(path: str, seconds: int) -> None:
     scorer = None
-    while sys.stdin.buffer.peek():
+    while True:  # until the parent's pipe closes, and EOFError ends the program
         method, arguments = pickle.load(sys.stdin.buffer)
         signal.alarm(seconds)  # a damaged hash table can be searched for ever
         try:
