@@ -162,4 +162,4 @@ def _correlation(predicted: Tensor, wanted: Tensor, scored: Tensor) -> Tensor:
     """Pearson's r over time, as the mean over trials and values."""
     mask = scored[..., None]
     centred = [(one - (one * mask).sum(1, True) / mask.sum(1, True).clamp(min=1)) * mask for one in (predicted, wanted)]
-    return functional.cosine_similarity(*centred, dim=1).mean()
+    return functional.cosine_similarity(centred[0], centred[1], dim=1).mean()

@@ -149,7 +149,9 @@ class VoiceBranch:
             key = result_key(system, score)
             return Score(results[key], results["intervals"][key], SCORES[score][1])
 
-        rows = [[SCORES[key][0], *(cell(system, key) for system in systems)] for key in SCORES if key in results]
+        rows: list[list[str | Score]] = [
+            [SCORES[key][0], *(cell(system, key) for system in systems)] for key in SCORES if key in results
+        ]
         caption = (
             f"{results['trials']} unseen trials, through {results['vocoder']}, heard by {results['recogniser']}. "
             f"Greedy PER is {results['per']:.1f}%. From features to sound runs at {results['times_real_time']:.0f} "

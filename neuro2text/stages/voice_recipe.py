@@ -108,7 +108,7 @@ class VoiceRecipe(Recipe[VoiceRecipeConfig]):
             for name, branch in self.branches.items()
         ]
         rows = [
-            [SCORES[key][0], Score(gain["gain"], gain["interval"], 2), gain["p_value"]]
+            (SCORES[key][0], Score(gain["gain"], gain["interval"], 2), gain["p_value"])
             for key, gain in results["over_control"].items()
         ]
         caption = "The control is the same network, given only the best CTC path: the decoded phonemes and their times."

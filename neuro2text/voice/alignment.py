@@ -32,7 +32,7 @@ def best_path(costs: np.ndarray, reach: np.ndarray, skip_cost: float = 0.0) -> n
             totals[state + 1] = best + costs[frame, state]
         totals[0] = np.inf
     first = max(states - reach[-1], 0)
-    state = first + totals[first + 1 :].argmin()
+    state = first + int(totals[first + 1 :].argmin())
     if not np.isfinite(totals[state + 1]):
         return np.arange(frames) * states // frames
     path = np.empty(frames, np.int64)

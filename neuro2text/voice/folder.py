@@ -18,7 +18,7 @@ LONGEST_STEM = 150  # bytes
 
 def write_speech(out: Path, ids: Sequence[str], sounds: Iterable[np.ndarray], rate: int, made_from: str) -> None:
     """`made_from` goes into the list, and into each file's comment tag."""
-    rows, taken = [], set[str]()
+    rows, taken = list[dict[str, object]](), set[str]()
     with output_folder(out, FORMAT, VERSION) as draft:
         for name, sound in progress(zip(ids, sounds, strict=True), "speaking", total=len(ids), unit="trial"):
             stem = re.sub(r"^[.\-]|[^\w.+\- ]", "_", name).encode()[:LONGEST_STEM].decode(errors="ignore") or "_"

@@ -12,6 +12,7 @@ from neuro2text.voice.mel import MelDefinition, filterbank
 from neuro2text.voice.options import GRIFFIN_LIM
 
 BLOCK_FRAMES = 12
+LONGEST_FRAMES = 2048  # more are synthesised in blocks, which bounds the memory
 LOUDEST = 8.0  # far above any real frame, and far below what overflows
 
 
@@ -29,6 +30,9 @@ class Vocoder(ABC):
             raise InputError(f"{self.name} needs finite (frames, {self.definition.bands}) values, not {mel.shape}")
         if not len(mel):
             return np.zeros(0, np.float32)
+        if len(mel) > LONGEST_FRAMES + 2 * self.context:
+            stream = self.stream(LONGEST_FRAMES // 4)
+            return np.concatenate([stream.push(mel), stream.finish()])
         with torch.inference_mode():
             return self._synthesise(torch.tensor(mel, dtype=torch.float32).clamp(max=LOUDEST)).cpu().numpy()
 

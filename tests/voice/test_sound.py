@@ -139,6 +139,13 @@ def test_hifigan_is_speechbrains_without_its_padding_and_streams_exactly(generat
     assert len(vocoder.stream(4).push(mel[: 4 + round(vocoder.lookahead_seconds * 62.5)])) == 4 * 256
 
 
+def test_a_long_trial_sounds_the_same_in_blocks(hifigan, monkeypatch):
+    vocoder, mel = load_vocoder(str(hifigan), MEL), np.random.default_rng(0).normal(-4, 2, (90, 80))
+    whole = vocoder(mel)
+    monkeypatch.setattr("neuro2text.voice.vocoders.LONGEST_FRAMES", 40)
+    np.testing.assert_allclose(vocoder(mel), whole, atol=1e-5)
+
+
 def test_a_vocoder_with_another_mel_is_refused(hifigan):
     with (hifigan / "hyperparams.yaml").open("a") as file:
         file.write("sample_rate: 22050\n")
