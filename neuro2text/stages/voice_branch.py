@@ -147,7 +147,8 @@ class VoiceBranch:
 
         def cell(system: str, score: str) -> Score:
             key = result_key(system, score)
-            return Score(results[key], results["intervals"][key], SCORES[score][1])
+            interval = None if system in ("ceiling", "shuffled") else results["intervals"][key]  # to fit the page
+            return Score(results[key], interval, SCORES[score][1])
 
         rows: list[list[str | Score]] = [
             [SCORES[key][0], *(cell(system, key) for system in systems)] for key in SCORES if key in results
