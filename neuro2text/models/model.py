@@ -19,12 +19,12 @@ from neuro2text.features.normalise import Moments
 from neuro2text.features.raw_config import RawSpec
 from neuro2text.features.sessions import NEW_SESSION, with_new_session
 from neuro2text.io.config import parse_config
+from neuro2text.io.device import default_device
 from neuro2text.io.output import check_folder, output_folder, write_json
 from neuro2text.io.progress import progress
 from neuro2text.models.batch import Batch
 from neuro2text.models.characters import search_characters
 from neuro2text.models.config import ModelSpec
-from neuro2text.models.device import default_device
 from neuro2text.models.heads import AttentionHead, CtcHead
 from neuro2text.models.labels import labels_of, text_of
 from neuro2text.models.network import Network

@@ -11,10 +11,10 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.config import Config
+from neuro2text.io.device import default_device
 from neuro2text.io.hub import quiet_libraries
 from neuro2text.io.output import check_replaceable, output_folder, write_json
 from neuro2text.lm.sentences import Sentences
-from neuro2text.models.device import default_device
 from neuro2text.rescoring.loading import KIND, VERSION, WHAT, load_language_model
 from neuro2text.rescoring.options import DEFAULT_RESCORER, Style
 from neuro2text.rescoring.rescorer import Rescorer

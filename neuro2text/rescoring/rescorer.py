@@ -10,9 +10,9 @@ import torch
 from transformers import PreTrainedModel
 
 from neuro2text.errors import InputError, reading
+from neuro2text.io.device import default_device
 from neuro2text.io.hub import quiet_libraries
 from neuro2text.io.progress import progress
-from neuro2text.models.device import default_device
 from neuro2text.rescoring.cpu_layers import use_cpu_layers
 from neuro2text.rescoring.forward import pack_log_probs
 from neuro2text.rescoring.int8 import quantise

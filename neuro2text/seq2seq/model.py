@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 
 from neuro2text.errors import reading
 from neuro2text.io.config import load_config, save_config
+from neuro2text.io.device import default_device
 from neuro2text.io.output import check_folder, output_folder
 from neuro2text.io.progress import progress
 from neuro2text.seq2seq.beam import beam_search
@@ -31,7 +32,7 @@ class Seq2Seq:
         """`entries` starts with the end of the sentence, and goes on from the commonest word."""
         self.config, self.entries = config, entries
         network = Network(config, [entry.phones for entry in entries], [entry.occurrences for entry in entries])
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = default_device()
         self.network = network.to(self.device).eval()
 
     @classmethod

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.config import Config, parse_config
+from neuro2text.io.device import default_device
 from neuro2text.io.hub import model_file
 from neuro2text.io.text_files import read_text
-from neuro2text.models.device import default_device
 from neuro2text.voice.mel import MelDefinition
 from neuro2text.voice.vocoders import Vocoder
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from neuro2text.io.audio import resample
+from neuro2text.io.device import default_device
 from neuro2text.io.hub import load_pretrained, quiet_libraries
 from neuro2text.io.progress import progress
-from neuro2text.models.device import default_device
 
 RATE, BATCH = 16000, 4  # on a CPU, larger batches outgrow the caches and are slower
 TOKENS_A_SECOND = 7  # twice fast speech; on noise, Whisper repeats a phrase until it is stopped

@@ -1,4 +1,4 @@
-"""Where models run. Apart from `model`, so that the rescorer can ask without importing the corpus store."""
+"""Where models run."""
 
 import torch
 
