@@ -160,7 +160,7 @@ def _write_matlab_hdf5(path: Path, variable: str, arrays: dict[str, np.ndarray],
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, array in arrays.items():
             file[f"{variable}/{name}"] = array.T
-        codes = [file.create_dataset(f"#refs#/{name}", data=np.uint16([[*name.encode()]]).T) for name in channels]
+        codes = [file.create_dataset(f"#refs#/{name}", data=np.array([[*name.encode()]], "u2").T) for name in channels]
         file.create_dataset(f"{variable}/clab", data=[[each.ref] for each in codes], dtype=h5py.ref_dtype)
     with path.open("r+b") as start:
         start.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
