@@ -25,6 +25,11 @@ BATCH_BYTES = 32 << 20  # held in memory while writing
 RESIDENT_BYTES = 64 << 20  # read from the map before its pages are handed back
 
 
+def spread_evenly(count: int, most: int) -> list[int]:
+    """At most `most` of the indices below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+
+
 class _Store:
     """The mapped file, shared by every selection from one corpus."""
 
@@ -117,7 +122,7 @@ class Corpus:
 
     def spread(self, count: int) -> "Corpus":
         """At most `count` trials, evenly spaced."""
-        return self.take(range(0, len(self), max(-(-len(self) // count), 1)))
+        return self.take(spread_evenly(len(self), count))
 
     def select(self, split: str | None = None, sessions: Collection[str] | None = None) -> "Corpus":
         if split is not None and split not in SPLITS:

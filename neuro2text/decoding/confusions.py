@@ -112,7 +112,8 @@ def learn_confusions(
     labelled, pairs = utterances.labelled(), []
     for item, greedy in zip(labelled, labelled.phonemes(), strict=True):
         true = item.reference_phonemes or (pronouncer or english()).phonemes(item.sentence or "")
-        pairs += [(true, string) for string in item.recognised or [greedy] if string is not None]
+        heard: Sequence[Sequence[str] | None] = item.recognised or [greedy]
+        pairs += [(true, string) for string in heard if string is not None]
     with naming(utterances.source):
         _check_length(max((string for pair in pairs for string in pair), key=len, default=()))
         return Confusions.learn(pairs, tokens)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neuro2text.corpus.store import spread_evenly
 from neuro2text.eeg.trust import Score
 from neuro2text.report.plots import figure
 
@@ -63,10 +64,6 @@ def plot_confusions(path: Path, by_title: Mapping[str, tuple[Sequence[str], np.n
             name_ticks(axes.yaxis, names)
             axes.set(title=title, xlabel="predicted", ylabel="true")
         drawing.colorbar(image, ax=drawing.axes, label="% of the true class", shrink=0.7)
-
-
-def spread_evenly(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def plot_tsne(path: Path, by_title: Mapping[str, tuple[np.ndarray, Sequence[str]]], seed: int) -> None:

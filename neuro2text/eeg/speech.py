@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from neuro2text.corpus.store import Corpus
+from neuro2text.corpus.store import Corpus, spread_evenly
 from neuro2text.eeg.accuracy import PREDICTIONS, Predictions
 from neuro2text.eeg.config import Method, SpeechConfig, SplitConfig, WindowsConfig
-from neuro2text.eeg.plots import MOST_POINTS, plot_scores, plot_tsne, spread_evenly
+from neuro2text.eeg.plots import MOST_POINTS, plot_scores, plot_tsne
 from neuro2text.eeg.speech_models import Windowing, train_models
 from neuro2text.eeg.splits import Fold, make_folds
 from neuro2text.eeg.tables import score_table

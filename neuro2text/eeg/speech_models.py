@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy.fft import irfft, rfft
 
+from neuro2text.corpus.store import spread_evenly
 from neuro2text.eeg.config import Method, WindowsConfig
-from neuro2text.eeg.plots import spread_evenly
 from neuro2text.eeg.windows import Whitener, cut, window_starts
 from neuro2text.errors import InputError
 

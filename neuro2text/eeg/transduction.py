@@ -50,7 +50,7 @@ def analyse(corpus: Corpus, config: TransductionConfig, out: Path) -> dict[str, 
     if not labelled:
         raise Unsuited(corpus, "decoding text needs trials with two or more different texts")
     phases = [_phase(number, *item, config) for number, item in enumerate(labelled.items(), 1)]
-    scores, rows, examples = [], [], []
+    scores, rows, examples = [], list[dict[str, Any]](), []
     for phase, model in progress(list(product(phases, dict.fromkeys(config.models))), "text and audio", unit="model"):
         decoded = _decode(phase, model, config)
         tested, details = phase.trials.take(decoded), {"condition": phase.condition, "model": model}

@@ -98,7 +98,7 @@ def decode_fold(
         paths = [greedy_tokens(each, model.tokens) for each in scores]
         said = _likeliest(scores, prompts, model) if closed else [text_of(path, units) for path in paths]
         mels = model.trial_frames(trials) if audio else None
-        for row, trial in enumerate(own):
+        for row, trial in enumerate(own.tolist()):
             pair = (mels[row], mels[row + len(own)]) if mels else None
             found[trial] = Decoded(fold, (said[row], said[row + len(own)]), " ".join(paths[row]), pair)
     return [found[trial] for trial in range(len(tested))]

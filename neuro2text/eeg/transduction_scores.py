@@ -13,6 +13,7 @@ from neuro2text.eeg.permutation import Design, permutation_test
 from neuro2text.eeg.transduction_models import Decoded, mel_target
 from neuro2text.eeg.trials import groups, numbered
 from neuro2text.eeg.trust import Score, score
+from neuro2text.models.config import sized
 from neuro2text.text.normalise import normalise
 from neuro2text.voice.distortion import mcd
 
@@ -29,7 +30,7 @@ def text_scores(tested: Corpus, decoded: Sequence[Decoded], seed: int, **details
     found, trials = [], np.arange(len(tested))
     for name, divide in (("CER", list), ("WER", str.split)):
         truths = [divide(text) for text in references.tolist()]
-        length = max(np.mean([len(truths[target]) for target in targets]), 1)
+        length = max(float(np.mean([len(truths[target]) for target in targets])), 1)
         errors, noise = (
             cdist([divide(normalise(each.texts[side])) for each in decoded], truths, scorer=Levenshtein.distance)
             * (100 / length)
@@ -64,8 +65,8 @@ def audio_score(
         mels = [mel_target(trial, in_step) for trial in tested.take(trials)]
         targets[trials] = numbered(xxhash.xxh3_64_intdigest(mel.tobytes()) for mel in mels)
         distinct = [mels[first] for first in np.unique(targets[trials], return_index=True)[1]]
-        for trial, truth in zip(trials, mels, strict=True):
-            from_eeg, from_noise = decoded[trial].mels or ()
+        for trial, truth in zip(trials.tolist(), mels, strict=True):
+            from_eeg, from_noise = sized(decoded[trial].mels)
             table[trial, : len(distinct)] = [mcd(from_eeg, other, not in_step) for other in distinct]
             flat = np.broadcast_to(floors[trial], truth.shape)
             own[trial] = table[trial, targets[trial]], mcd(from_noise, truth, not in_step), mcd(flat, truth)

@@ -24,7 +24,7 @@ def notch(frequencies: Sequence[float], rate: float) -> np.ndarray:
     """Two notches at each frequency. A Butterworth band-stop would miss one that lies near half the rate."""
     below = (min(frequency, 0.499 * rate) for frequency in frequencies)
     sections = [np.concatenate(dsp.iirnotch(frequency, frequency / NOTCH_WIDTH, rate)) for frequency in below]
-    return np.array(2 * sections or [[1.0, 0, 0, 1, 0, 0]])
+    return np.array(2 * sections if sections else [[1.0, 0, 0, 1, 0, 0]])
 
 
 def hum_frequencies(signals: Iterable[np.ndarray], rate: float) -> tuple[float, ...]:

@@ -67,6 +67,7 @@ class Pipeline:
         self._check_options()
         self._is_speech = np.array([token not in (BLANK, SIL) for token in model.tokens])
         self._earlier: deque[str] = deque(maxlen=decoder.settings.rescoring.context if decoder else 0)
+        self._may_anticipate = False
         self._frames = 0  # that have been stepped through
         self._waiting = np.zeros((0, len(self.channels)), np.float32)
         self._warm_up(stream)
@@ -179,7 +180,7 @@ class Pipeline:
         self._signal: list[np.ndarray] = []
         self._length = 0  # frames of signal
         self._quiet: int | None = None  # output frames since the last phoneme; None before the first
-        self._may_anticipate: bool = False
+        self._may_anticipate = False
 
     def _read(self, signal: np.ndarray, last: bool) -> tuple[Output, list[str]]:
         self._signal.append(signal)

@@ -90,7 +90,7 @@ def _compressed(results: Results) -> Table:
 
 def _tests(results: Results) -> Table:
     rows = [
-        [" minus ".join(test["variants"]), Score(test["difference"]), test["p"], test["p_corrected"]]
+        (" minus ".join(test["variants"]), Score(test["difference"]), test["p"], test["p_corrected"])
         for test in results["paired_tests"]
     ]
     return Table(["variants", "points", "p", "p after Holm's correction"], rows, "Wilcoxon's signed-rank test.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuro2text.corpus.store import Corpus
+from neuro2text.corpus.store import Corpus, spread_evenly
 from neuro2text.corpus.trial import Trial
 from neuro2text.io.output import write_json
 from neuro2text.io.progress import progress
@@ -45,7 +45,7 @@ def write_controls(
         decoder = Decoder(decoder.lm, decoder.rescoring_search)  # the wider search that gave the run's n-gram score
     utterances = read_input(posteriors)
     results = decode_all(utterances, decoder)
-    chosen = np.linspace(0, len(scored) - 1, min(most_trials, len(scored))).round().astype(int).tolist()
+    chosen = spread_evenly(len(scored), most_trials)
     trials = list(scored.take(chosen))
     texts = _control_texts(trials, [results[index].text for index in chosen], model, decoder)
     rows = [
@@ -102,6 +102,7 @@ def _plot_ablation(ablation: dict[str, dict[str, Any]], path: Path) -> None:
             f"{name} ({row['channels']} channels)" if row["channels"] > 1 else name for name, row in ablation.items()
         ]
         axes.barh(range(len(names)), [row["per_change"] for row in ablation.values()], 0.65, tick_label=names)
-        axes.hlines(range(len(names)), *zip(*(row["interval"] for row in ablation.values()), strict=True), "black")
+        lows, highs = np.transpose([row["interval"] for row in ablation.values()])
+        axes.hlines(range(len(names)), lows, highs, "black")
         axes.invert_yaxis()
         axes.set_xlabel("rise in phoneme error rate without these channels, points")

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from neuro2text.corpus.store import Corpus
+from neuro2text.corpus.store import Corpus, spread_evenly
 from neuro2text.errors import InputError
-from neuro2text.models.batch import Batch, Speech, SpeechBatch
+from neuro2text.models.batch import Batch, Speech, SpeechBatch, ctc_frames
 from neuro2text.models.config import Units
 from neuro2text.models.labels import Labels, labels_of
 from neuro2text.models.model import Model
@@ -50,12 +49,13 @@ class Examples:
 
     def spread(self, count: int) -> Self:
         """At most `count` trials, evenly spaced."""
-        return self.take(np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int).tolist())
+        return self.take(spread_evenly(len(self), count))
 
     @cached_property
     def needed_frames(self) -> np.ndarray:
-        """CTC needs a frame for each token, and a blank between equal neighbours."""
-        return np.array([len(row) + sum(a == b for a, b in pairwise(row)) for row in self.labels])
+        numbers = {token: number for number, token in enumerate(set().union(*self.labels), 1)}
+        rows = (torch.tensor([[numbers[token] for token in row]]) for row in self.labels)
+        return np.array([int(ctc_frames(row)) for row in rows])
 
     def error_rate(self, model: Model) -> float:
         """PER, CER or WER, by the model's units, with no language model."""
