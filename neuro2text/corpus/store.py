@@ -121,8 +121,8 @@ class Corpus:
         return Corpus(self._store, [self._rows[index] for index in chosen], [self._splits[index] for index in chosen])
 
     def spread(self, count: int) -> "Corpus":
-        """At most `count` trials, evenly spaced."""
-        return self.take(spread_evenly(len(self), count))
+        """At most `count` trials, at a fixed stride."""
+        return self.take(range(0, len(self), max(-(-len(self) // count), 1)))
 
     def select(self, split: str | None = None, sessions: Collection[str] | None = None) -> "Corpus":
         if split is not None and split not in SPLITS:

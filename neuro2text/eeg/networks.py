@@ -52,7 +52,7 @@ def train_network(
     def step_loss(step: int) -> Tensor:
         device, rows = next(network.parameters()).device, batches[step]
         batch, *given = (torch.as_tensor(array, device=device) for array in (inputs[rows], labels[rows], weights))
-        return loss(network(batch), *given)
+        return loss(network(batch.float()), *given)
 
     fit_text_model(network, step_loss, steps, OPTIMISER)
     return network
@@ -63,5 +63,5 @@ def network_outputs(network: nn.Module, inputs: np.ndarray) -> tuple[np.ndarray,
     """Logits, and the flattened input of the last layer."""
     hidden: list[Tensor] = []
     with network.get_submodule("final_layer").register_forward_pre_hook(lambda _, given: hidden.append(given[0])):
-        logits = torch.cat([network(batch) for batch in torch.as_tensor(inputs).split(BATCH)])
+        logits = torch.cat([network(batch.float()) for batch in torch.as_tensor(inputs).split(BATCH)])
     return logits.numpy(), torch.cat(hidden).flatten(1).numpy()

@@ -46,11 +46,13 @@ def pairing_cells(corpus: Corpus, condition: np.ndarray) -> tuple[np.ndarray, st
 
 def paired_t(differences: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """(cells, tests) -> each test's t, and its two-sided p from flipping signs, corrected by the largest t."""
+    from mne import use_log_level
     from mne.stats import permutation_t_test
 
     t, p = np.zeros(differences.shape[1]), np.ones(differences.shape[1])
     if (varies := differences.std(0) > 1e-9).any():
-        t[varies], p[varies], _ = permutation_t_test(differences[:, varies], PERMUTATIONS, rng=seed, verbose="error")
+        with use_log_level("error"):  # MNE 1.13 suggests `rng`, which the MNE of the characters extra lacks
+            t[varies], p[varies], _ = permutation_t_test(differences[:, varies], PERMUTATIONS, seed=seed)
     return t, p
 
 

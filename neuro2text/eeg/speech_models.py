@@ -78,7 +78,7 @@ def train_models(
     places = [places[place] for place in spread_evenly(len(places), config.training_windows)]
     labels = speech[[trial for trial, _ in places]]
 
-    def windows(chosen: np.ndarray) -> np.ndarray:
+    def windows(chosen: np.ndarray | list[int]) -> np.ndarray:
         return np.stack([signals[places[place][0]][places[place][1] :][: grid.size] for place in chosen])
 
     sample = spread_evenly(len(places), WHITENER_WINDOWS)
