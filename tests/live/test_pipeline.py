@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from transformers import ByT5Tokenizer, GPT2Config, GPT2LMHeadModel
 
 from neuro2text import Decoder, InputError, Model, Trial
@@ -43,9 +41,9 @@ def texts(events):
     return [sentence.text for sentence in only(Sentence, events) if sentence.text]
 
 
-@settings(max_examples=8, deadline=None, derandomize=True, database=None)
-@given(st.lists(st.integers(0, 150), max_size=20), st.sampled_from([0.1, 1.5]))
-def test_text_and_mel_equal_the_offline_ones_for_every_chunking(model, decoder, say, cuts, noise):
+@pytest.mark.parametrize("seed", range(8))
+def test_text_and_mel_equal_the_offline_ones_for_every_chunking(model, decoder, say, seed):
+    cuts, noise = np.random.default_rng(seed).integers(150, size=3 * seed).tolist(), [0.1, 1.5][seed % 2]
     signal = np.vstack([say("we need water", 0.8, noise), say("i want two books", noise=noise)])[:-1]
     vocoder = load_vocoder("griffin-lim", model.mel_definition)
     vocoder.ITERATIONS = 1

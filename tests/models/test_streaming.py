@@ -1,9 +1,9 @@
 """A model fed in chunks gives what it gives offline."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
 
 from neuro2text import InputError
 from neuro2text.models.stream import ModelStream
@@ -56,16 +56,15 @@ def model(request, make_model, tmp_path):
     return make_model(**VARIANTS[request.param], regression=VOICE)
 
 
-@settings(max_examples=6, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
-@given(st.lists(st.integers(0, 12), min_size=1, max_size=8).filter(sum), st.sampled_from(["one", "new"]))
-@example([1], "one")
-@example([2] * 14 + [0], "two")
-def test_every_chunking_gives_the_offline_posteriors_and_mel(model, sizes, session):
-    signal = np.random.default_rng(0).normal(size=(sum(sizes), 6)).astype(np.float32)
-    stream, chunks = ModelStream(model, session, mel=True), np.split(signal, np.cumsum(sizes)[:-1])
-    log_probs, mel = zip(*(stream.push(chunk, last=chunk is chunks[-1]) for chunk in chunks), strict=True)
-    np.testing.assert_allclose(np.vstack(log_probs), model.log_probs(signal, session), atol=1e-4)
-    np.testing.assert_allclose(np.vstack(mel), model.mel(signal, session), atol=1e-3)
+def test_every_chunking_gives_the_offline_posteriors_and_mel(model):
+    generator = np.random.default_rng(0)
+    drawn = [generator.integers(13, size=count).tolist() for count in range(3, 9)]
+    for sizes, session in zip([[1], [2] * 14 + [0], *drawn], cycle(["one", "two", "new"])):
+        signal = generator.normal(size=(sum(sizes), 6)).astype(np.float32)
+        stream, chunks = ModelStream(model, session, mel=True), np.split(signal, np.cumsum(sizes)[:-1])
+        log_probs, mel = zip(*(stream.push(chunk, last=chunk is chunks[-1]) for chunk in chunks), strict=True)
+        np.testing.assert_allclose(np.vstack(log_probs), model.log_probs(signal, session), atol=1e-4)
+        np.testing.assert_allclose(np.vstack(mel), model.mel(signal, session), atol=1e-3)
 
 
 def test_a_frame_comes_out_as_soon_as_its_lookahead_is_in(model):
