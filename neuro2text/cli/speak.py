@@ -49,9 +49,8 @@ def _run(options: Namespace) -> None:
 
 
 def _from_signals(options: Namespace) -> tuple[int, str]:
-    from neuro2text.corpus.store import Corpus
     from neuro2text.decoding.signals import read_trials
-    from neuro2text.models.model import Model
+    from neuro2text.models.model import Model, column
     from neuro2text.voice.folder import write_speech
     from neuro2text.voice.vocoders import load_vocoder
 
@@ -60,7 +59,7 @@ def _from_signals(options: Namespace) -> tuple[int, str]:
         definition = model.mel_definition
     vocoder = load_vocoder(options.vocoder or DEFAULT_VOCODER, definition)
     trials = read_trials(options.input, model, options.split, options.rate)
-    ids = trials.column("id") if isinstance(trials, Corpus) else [trial.id for trial in trials]
+    ids = column(trials, "id")
     with naming(options.input):
         mels = model.trial_frames(trials)
     made_from = f"the signal, through the mel branch and {vocoder.name}"

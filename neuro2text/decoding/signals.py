@@ -18,8 +18,8 @@ from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError, naming, reading
 from neuro2text.io.output import MANIFEST
 from neuro2text.lm.store import LanguageModel
-from neuro2text.models.calibration import calibrated, column
-from neuro2text.models.model import Model, Trials, check_channels
+from neuro2text.models.calibration import calibrated
+from neuro2text.models.model import Model, Trials, check_channels, column
 
 LISTED_PHRASES = 30
 

@@ -3,20 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from neuro2text.corpus.store import Corpus
-from neuro2text.models.model import Model, Trials
+from neuro2text.models.model import Model, Trials, column
 
 FEWEST_TRIALS = 5
 Output = TypeVar("Output")
 ModelT = TypeVar("ModelT", bound=Model)
 
 logger = logging.getLogger(__name__)
-
-
-def column(trials: Trials, name: str) -> list[Any]:
-    return trials.column(name) if isinstance(trials, Corpus) else [getattr(trial, name) for trial in trials]
 
 
 def calibrated(model: ModelT, trials: Trials, work: Callable[[ModelT, Trials], Sequence[Output]]) -> list[Output]:

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import safetensors.torch
@@ -227,7 +227,7 @@ class Model:
         """Batches of similar length: their indices, the encoder's output, and its lengths."""
         check_channels(trials, self.spec)
         frames = _frame_counts(trials, self.spec)
-        sessions = trials.column("session") if isinstance(trials, Corpus) else [trial.session for trial in trials]
+        sessions = column(trials, "session")
         if new := sorted(set(sessions) - {*self.sessions, *self._announced}):
             self._announced.update(new)
             names_found = ", ".join(name or "(unnamed)" for name in new)
@@ -243,6 +243,10 @@ class Model:
             with torch.no_grad():
                 layers, lengths = self.network.encode(self.batch([trials[index] for index in indices], labelled=False))
             yield indices, layers[-1], lengths
+
+
+def column(trials: Trials, name: str) -> list[Any]:
+    return trials.column(name) if isinstance(trials, Corpus) else [getattr(trial, name) for trial in trials]
 
 
 def check_trial(trial: Trial, signal: RawSpec | ModelSpec) -> None:
