@@ -3,6 +3,7 @@
 import argparse
 import logging
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -23,7 +24,16 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(arguments, argparse.Namespace(typed=shlex.join([parser.prog, *arguments])))
 
 
+def unwind_on_signals() -> None:
+    """A scheduler's SIGTERM, or a closed terminal, ends the program as Ctrl-C does: drafts and scratch are deleted."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # otherwise the process is the caller's
+        unwind_on_signals()
     options = parse(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("neuro2text").setLevel(logging.INFO)

@@ -1,25 +1,40 @@
-"""Hidden names for work in progress. They carry their writer's host and process, so a killed one's can be found."""
+"""Names for work in progress. They carry their writer's host and process, so a killed one's can be found."""
 
 import glob
 import os
 import platform
 import re
 import shutil
+import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-DRAFT, PREVIOUS = "draft", "previous"
+DRAFT, PREVIOUS, SCRATCH = ".draft", ".previous", "neuro2text"
 _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
-_NAME = re.compile(rf"\.(?:{DRAFT}|{PREVIOUS})-(?P<host>[0-9a-f]{{8}})\.(?P<process>\d+)-(?P<name>.+)", re.DOTALL)
+_NAME = re.compile(r"(?P<purpose>\.?\w+)-(?P<host>[0-9a-f]{8})\.(?P<process>\d+)-(?P<name>.+)", re.DOTALL)
 
 
 def beside(path: Path, purpose: str) -> Path:
-    return path.with_name(f".{purpose}-{_HOST}.{os.getpid()}-{path.name}")
+    return path.with_name(_prefix(purpose) + path.name)
 
 
-def is_draft(path: Path) -> bool:
-    return bool(_NAME.fullmatch(path.name))
+def _prefix(purpose: str) -> str:
+    return f"{purpose}-{_HOST}.{os.getpid()}-"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private temporary folder. It may hold a person's recordings, so those of killed runs are deleted first."""
+    remove_abandoned(Path(tempfile.gettempdir()), SCRATCH)
+    with tempfile.TemporaryDirectory(prefix=_prefix(SCRATCH)) as folder:
+        yield Path(folder)
+
+
+def is_draft(path: Path, purposes: tuple[str, ...] = (DRAFT, PREVIOUS)) -> bool:
+    return bool((parts := _NAME.fullmatch(path.name)) and parts["purpose"] in purposes)
 
 
 def remove(path: Path) -> None:
@@ -29,11 +44,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def remove_abandoned(folder: Path) -> None:
+def remove_abandoned(folder: Path, purpose: str = DRAFT) -> None:
     """Drafts from other machines stay, since their writers may be alive."""
-    for draft in folder.glob(f".{DRAFT}-{_HOST}.*"):
-        if (parts := _NAME.fullmatch(draft.name)) and not _is_running(parts) and os.access(folder, os.W_OK):
-            remove(draft)
+    for draft in folder.glob(f"{purpose}-{_HOST}.*"):
+        if (parts := _NAME.fullmatch(draft.name)) and not _is_running(parts):
+            with suppress(OSError):  # another user's, in a shared folder
+                remove(draft)
 
 
 remove_abandoned_once = cache(remove_abandoned)  # listing a folder for each of its many files would be quadratic
@@ -41,7 +57,7 @@ remove_abandoned_once = cache(remove_abandoned)  # listing a folder for each of 
 
 def set_aside(path: Path) -> list[Path]:
     """Earlier versions of `path` whose replacement was cut short."""
-    found = path.parent.glob(f".{PREVIOUS}-*-{glob.escape(path.name)}")
+    found = path.parent.glob(f"{PREVIOUS}-*-{glob.escape(path.name)}")
     return [
         previous
         for previous in found

@@ -1,7 +1,6 @@
 """The work of each stage of a brain-to-text recipe. Heavy libraries load only when a stage is not current."""
 
 import logging
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from neuro2text.corpus.summary import format_summary, summarise_corpus
 from neuro2text.decoding.inputs import combine, read_input, save_posteriors
 from neuro2text.decoding.settings import Settings
 from neuro2text.errors import InputError
+from neuro2text.io.drafts import scratch_folder
 from neuro2text.io.output import write_json
 from neuro2text.io.tables import write_jsonl
 from neuro2text.io.text_files import read_text
@@ -57,9 +57,9 @@ def make_lm(config: RecipeLmConfig, parts: Parts, out: Path) -> None:
         return
     held_out = [text for part in parts.decoded.values() for text in part.column("text") if text]
     own = read_text(SENTENCES).split("\n") * config.model_written + parts.train.column("text") * config.prompts
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         # Each sentence once: releases repeat their prompts, and simulated prompts are the package's sentences.
-        (text := Path(scratch) / "sentences.txt").write_text("\n".join(dict.fromkeys(own)), encoding="utf-8")
+        (text := scratch / "sentences.txt").write_text("\n".join(dict.fromkeys(own)), encoding="utf-8")
         build_lm([*config.text, *[text] * bool(own)], out, config.build, held_out * config.leave_out)
 
 
