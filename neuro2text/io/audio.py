@@ -19,8 +19,9 @@ def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
 
 def read_audio(path: Path, rate: float) -> np.ndarray:
     """(samples,) float32 at `rate`; several channels are averaged."""
-    with reading(path, "audio"), path.open("rb") as file:
-        samples, stored_rate = soundfile.read(file, dtype="float32", always_2d=True)
+    # `open` says what is wrong with a path. Reading through it would need callbacks, which swallow Ctrl-C.
+    with reading(path, "audio"), path.open("rb"):
+        samples, stored_rate = soundfile.read(path, dtype="float32", always_2d=True)
     if not samples.size or not np.isfinite(samples).all():
         raise InputError(f"{path}: this audio is empty or holds NaN")
     return resample(samples.mean(1), stored_rate, rate)

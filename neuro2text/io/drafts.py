@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -28,13 +28,13 @@ def _prefix(purpose: str) -> str:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private temporary folder. It may hold a person's recordings, so those of killed runs are deleted first."""
-    remove_abandoned(Path(tempfile.gettempdir()), SCRATCH)
+    remove_abandoned_scratch()
     with tempfile.TemporaryDirectory(prefix=_prefix(SCRATCH)) as folder:
         yield Path(folder)
 
 
-def is_draft(path: Path, purposes: tuple[str, ...] = (DRAFT, PREVIOUS)) -> bool:
-    return bool((parts := _NAME.fullmatch(path.name)) and parts["purpose"] in purposes)
+def is_draft(path: Path) -> bool:
+    return bool((parts := _NAME.fullmatch(path.name)) and parts["purpose"] in (DRAFT, PREVIOUS))
 
 
 def remove(path: Path) -> None:
@@ -44,12 +44,25 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def remove_abandoned(folder: Path, purpose: str = DRAFT) -> None:
+def remove_abandoned(folder: Path) -> None:
     """Drafts from other machines stay, since their writers may be alive."""
-    for draft in folder.glob(f"{purpose}-{_HOST}.*"):
-        if (parts := _NAME.fullmatch(draft.name)) and not _is_running(parts):
+    _remove_unless_running(folder.glob(f"{DRAFT}-{_HOST}.*"))
+
+
+def remove_abandoned_below(folder: Path) -> None:
+    """For a folder that the caller has locked. On a cluster, the run before was mostly on another machine."""
+    _remove_unless_running(folder.rglob(f"{DRAFT}-*"))
+
+
+def remove_abandoned_scratch() -> None:
+    _remove_unless_running(Path(tempfile.gettempdir()).glob(f"{SCRATCH}-{_HOST}.*"))
+
+
+def _remove_unless_running(found: Iterable[Path]) -> None:
+    for path in list(found):
+        if (parts := _NAME.fullmatch(path.name)) and not _is_running(parts):
             with suppress(OSError):  # another user's, in a shared folder
-                remove(draft)
+                remove(path)
 
 
 remove_abandoned_once = cache(remove_abandoned)  # listing a folder for each of its many files would be quadratic

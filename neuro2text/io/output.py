@@ -12,7 +12,7 @@ from typing import Any
 from neuro2text.errors import InputError, reading
 from neuro2text.io import drafts
 
-MANIFEST = "neuro2text.json"
+MANIFEST, LOCK = "neuro2text.json", ".lock"
 _NO_ROOM = re.compile(
     "No space left|File too large|quota exceeded"
     r"|requested and \d+ written"  # NumPy
@@ -21,15 +21,21 @@ _NO_ROOM = re.compile(
 )
 
 
+class NoRoom(OSError):
+    """A full disk, with the name of what was being written."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turns the many ways in which libraries report a full disk into one `OSError` that names the output."""
     try:
         yield
     except Exception as error:
-        if not _is_out_of_room(error):
+        # Scratch is often on another disk, so an inner error keeps its path, unless that is a draft's.
+        is_named = isinstance(error, NoRoom) and not any(map(drafts.is_draft, Path(error.filename).parents))
+        if is_named or not _is_out_of_room(error):
             raise
-        raise OSError(errno.ENOSPC, "the disk is full, or a size limit was reached", str(path)) from error
+        raise NoRoom(errno.ENOSPC, "the disk is full, or a size limit was reached", str(path)) from error
 
 
 def _is_out_of_room(error: BaseException | None) -> bool:
@@ -88,7 +94,7 @@ def check_replaceable(path: Path, kind: str, in_place: bool = False) -> None:
     `in_place` is for a caller that writes into the folder, and does not replace it with `output_folder`.
     """
     _recover(path)
-    is_empty = path.is_dir() and all(map(drafts.is_draft, path.iterdir()))
+    is_empty = path.is_dir() and all(drafts.is_draft(entry) or entry.name == LOCK for entry in path.iterdir())
     if path.exists() and not is_empty and _manifest(path).get("format") != kind:
         raise InputError(f"{path}: this exists and is not a neuro2text {kind}; choose a new or empty folder")
     if not in_place and os.path.ismount(path.resolve()):

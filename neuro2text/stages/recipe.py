@@ -89,7 +89,7 @@ def run_recipe(
     last = count if last is None else last
     if not 1 <= first <= last <= count:
         raise InputError(f"--stage and --stop-stage must be in order, from 1 to {count}")
-    with claim_folder(out, name), writing(out):
+    with writing(out), claim_folder(out, name):
         save_config(recipe.config, out / CONFIG_FILE)
         # Results are written as soon as there are any, so that a later stage's failure does not withhold them.
         done = run_stages(recipe.stages, out, first, last, force, partial(_write_results, recipe, command))

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from neuro2text.errors import InputError
-from neuro2text.io.output import MANIFEST, check_folder, check_replaceable, write_json
+from neuro2text.io import drafts
+from neuro2text.io.output import LOCK, MANIFEST, check_folder, check_replaceable, write_json
 from neuro2text.stages.task import Stamps, Task
 
 FORMAT, VERSION = "recipe run", 1
@@ -37,18 +37,20 @@ class Stage:
 def claim_folder(out: Path, recipe: str) -> Iterator[None]:
     """Holds `out` for one run. It must be new, empty, or an earlier run of the same recipe."""
     check_replaceable(out, FORMAT, in_place=True)
-    if not (out / MANIFEST).exists():
-        write_json(out / MANIFEST, {"format": FORMAT, "version": VERSION, "recipe": recipe})
-    check_folder(out, FORMAT, VERSION)
-    if (other := json.loads((out / MANIFEST).read_bytes()).get("recipe")) != recipe:
-        raise InputError(f"{out}: this holds a run of the recipe {other}; choose another folder")
+    out.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(out / ".lock").acquire(timeout=0)  # the system frees it when a run is killed
+        lock = FileLock(out / LOCK).acquire(timeout=0)  # the system frees it when a run is killed
     except Timeout:
         raise InputError(f"{out}: another run is using this folder") from None
     with lock:
-        for draft in out.glob(".draft-*/"):  # a killed run's half-written corpus can be many gigabytes
-            shutil.rmtree(draft)
+        # What a killed run left can be many gigabytes, and the reason why the disk is full.
+        drafts.remove_abandoned_below(out)
+        drafts.remove_abandoned_scratch()
+        if not (out / MANIFEST).exists():
+            write_json(out / MANIFEST, {"format": FORMAT, "version": VERSION, "recipe": recipe})
+        check_folder(out, FORMAT, VERSION)
+        if (other := json.loads((out / MANIFEST).read_bytes()).get("recipe")) != recipe:
+            raise InputError(f"{out}: this holds a run of the recipe {other}; choose another folder")
         yield
 
 

@@ -68,10 +68,11 @@ def write_results(
     write_json(
         out / TRIALS, {name: part.column("id") for name, part in {"train": parts.train, **parts.decoded}.items()}
     )
-    for name in SUBMISSIONS.values():
-        (out / name).unlink(missing_ok=True)
-    if config.submission and "unlabelled" in decoded:
-        write_submission(read_jsonl(decoded["unlabelled"]), config.submission, out / SUBMISSIONS[config.submission])
+    submitted = config.submission if "unlabelled" in decoded else None
+    for competition in SUBMISSIONS.keys() - {submitted}:
+        (out / SUBMISSIONS[competition]).unlink(missing_ok=True)
+    if submitted:
+        write_submission(read_jsonl(decoded["unlabelled"]), submitted, out / SUBMISSIONS[submitted])
     elif config.submission:
         logger.warning("There are no unlabelled test trials, so no submission is written")
     _plot_confusions(rows, language_model.phones, out / CONFUSIONS_PLOT)

@@ -15,7 +15,7 @@ from neuro2text.decoding.inputs import combine, read_input, save_posteriors
 from neuro2text.decoding.settings import Settings
 from neuro2text.errors import InputError
 from neuro2text.io.drafts import scratch_folder
-from neuro2text.io.output import write_json
+from neuro2text.io.output import write_json, writing
 from neuro2text.io.tables import write_jsonl
 from neuro2text.io.text_files import read_text
 from neuro2text.stages.config import RecipeLmConfig
@@ -57,7 +57,7 @@ def make_lm(config: RecipeLmConfig, parts: Parts, out: Path) -> None:
         return
     held_out = [text for part in parts.decoded.values() for text in part.column("text") if text]
     own = read_text(SENTENCES).split("\n") * config.model_written + parts.train.column("text") * config.prompts
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, writing(scratch):
         # Each sentence once: releases repeat their prompts, and simulated prompts are the package's sentences.
         (text := scratch / "sentences.txt").write_text("\n".join(dict.fromkeys(own)), encoding="utf-8")
         build_lm([*config.text, *[text] * bool(own)], out, config.build, held_out * config.leave_out)

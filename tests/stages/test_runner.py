@@ -86,16 +86,18 @@ def test_other_folders_are_left_alone(source, tmp_path):
 
 def test_a_second_run_is_refused_until_the_first_is_gone(source, tmp_path):
     out = tmp_path / "out"
+    draft = out / "models" / ".draft-0123abcd.1-from-another-machine"
     script = (
         "import sys, pathlib; from neuro2text.stages.runner import claim_folder\n"
         "with claim_folder(pathlib.Path(sys.argv[1]), 'toy'): print(flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", script, out], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
         first.stdout.readline()
-        (out / ".draft-1-corpus").mkdir()
+        draft.mkdir(parents=True)
+        (out / ".draft-of-my-paper").mkdir()
         with pytest.raises(InputError, match="another run is using this folder"):
             run(source, out)
-        assert (out / ".draft-1-corpus").exists()
+        assert draft.exists()
         first.kill()
     assert run(source, out) == ["cut", "repeat"]
-    assert not (out / ".draft-1-corpus").exists()
+    assert not draft.exists() and (out / ".draft-of-my-paper").exists()
