@@ -14,7 +14,7 @@ from torch import Tensor
 
 from neuro2text.corpus.store import Corpus, signal_fault
 from neuro2text.corpus.trial import Trial
-from neuro2text.errors import InputError, reading
+from neuro2text.errors import InputError, naming, reading
 from neuro2text.features.normalise import Moments
 from neuro2text.features.raw_config import RawSpec
 from neuro2text.features.sessions import NEW_SESSION, with_new_session
@@ -249,9 +249,14 @@ def column(trials: Trials, name: str) -> list[Any]:
     return trials.column(name) if isinstance(trials, Corpus) else [getattr(trial, name) for trial in trials]
 
 
+def check_rate(rate: float, wanted: float, tolerance: float = 1e-3) -> None:
+    if not abs(rate / wanted - 1) <= tolerance:
+        raise InputError(f"its rate is {rate:g} Hz; the model's is {wanted:g}")
+
+
 def check_trial(trial: Trial, signal: RawSpec | ModelSpec) -> None:
-    if abs(trial.rate / signal.rate - 1) > 1e-3:
-        raise InputError(f"trial {trial.id}: its rate is {trial.rate:g} Hz; the model's is {signal.rate:g}")
+    with naming(f"trial {trial.id}"):
+        check_rate(trial.rate, signal.rate)
     if fault := signal_fault(trial.features, len(signal.channels)):
         raise InputError(f"trial {trial.id}: {fault}")
     if isinstance(signal, RawSpec) and len(trial.features) < signal.hop:
