@@ -1,6 +1,5 @@
 """The control for prosody: the same network, trained to speak from nothing but the decoded phonemes and their times."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.store import Corpus, write_corpus
 from neuro2text.corpus.trial import Trial
+from neuro2text.io.drafts import scratch_folder
 from neuro2text.models.config import HeadConfig, InputConfig, ModelConfig, PatchConfig, RegressionConfig
 from neuro2text.models.model import Model
 from neuro2text.stages.voice_steps import say
@@ -30,7 +30,7 @@ def train_control(folder: Path, trials: Corpus, config: TrainConfig, out: Path) 
         regression=regression,
     )
     info = CorpusInfo(channels=model.spec.tokens, simulated=model.spec.simulated)
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         corpus = write_corpus(_as_phonemes(model, trials), scratch, info)
         train(corpus, out, config.model_copy(update={"model": network, "augment": NO_AUGMENTATION}))
 

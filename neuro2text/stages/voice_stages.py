@@ -15,7 +15,7 @@ from neuro2text.stages.task import Task
 from neuro2text.stages.voice_branch import VoiceBranch, check_pretrained, describe_voice, system_measures
 from neuro2text.stages.voice_config import VoiceConfig
 from neuro2text.stages.voice_steps import add_voice
-from neuro2text.training.targets import has_target
+from neuro2text.training.selection import rows_with_target
 
 FOLDER = "voice"
 VAL_SHARE = 0.05  # of `training_trials`
@@ -46,7 +46,7 @@ class VoiceStages:
         return list(system_measures(out / FOLDER)["model"].values()) if "voice" in read_json(out / RESULTS) else []
 
     def _usable(self, trials: Corpus) -> Corpus:
-        usable = trials.take(index for index, has in enumerate(has_target(trials, self.config.regression)) if has)
+        usable = trials.take(rows_with_target(trials, self.config.regression))
         if not len(usable):
             raise InputError(f"{trials.path}: its trials have no audio; set voice.regression.audio=tts")
         return usable

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.multiprocessing import ProcessRaisedException
 
 from neuro2text.errors import InputError
+from neuro2text.io.drafts import scratch_folder
 from neuro2text.training.config import TrainConfig
 
 CPU_BF16_PARAMETERS = 10_000_000  # a smaller model's matrices are too small to repay the casts
@@ -64,11 +64,11 @@ def fit(loop: lightning.LightningModule, config: TrainConfig) -> bool:
         raise InputError("nodes: start a run on several nodes with torchrun or srun")
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+    with scratch_folder() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on loaders and loggers that are ours to set
         strategy: str | Strategy = "ddp" if launched else "auto"
         if processes > 1 and not launched:
-            strategy = LocalProcesses(Path(scratch) / "meeting")
+            strategy = LocalProcesses(scratch / "meeting")
         trainer = lightning.Trainer(
             accelerator="cuda" if cuda else "cpu",
             devices=config.devices,

@@ -1,11 +1,9 @@
 """Choosing the front end for a raw corpus, and turning the corpus into frames for a network."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.store import Corpus, write_corpus
@@ -15,11 +13,13 @@ from neuro2text.features.filters import hum_frequencies
 from neuro2text.features.raw import raw_frames
 from neuro2text.features.raw_config import RAW_RATE, RawConfig, RawSpec, default_bands
 from neuro2text.io.config import parse_config
+from neuro2text.io.drafts import scratch_folder
 from neuro2text.io.progress import progress
 from neuro2text.io.threads import in_threads
 from neuro2text.models.config import PatchConfig
 from neuro2text.models.model import Model, check_channels, check_trial
 from neuro2text.training.config import TrainConfig
+from neuro2text.training.selection import common_rate
 
 HUM_TRIALS = 40
 TRIALS_AT_A_TIME = 256
@@ -39,10 +39,7 @@ def choose_front_end(train: Corpus, config: TrainConfig) -> RawSpec:
     asked = config.raw if isinstance(config.raw, RawConfig) else RawConfig()
     if not len(train):
         raise InputError(f"{train.path}: there are no labelled trials in its train split")
-    rate, fastest = min(train.column("rate")), max(train.column("rate"))
-    if fastest > rate * 1.001:
-        raise InputError(f"{train.path}: its trials have different rates, {rate:g} and {fastest:g} Hz")
-    notches = asked.notches
+    rate, notches = common_rate(train), asked.notches
     if notches is None:
         notches = hum_frequencies((trial.features for trial in train.spread(HUM_TRIALS)), rate)
     values = {"notches": notches, "bands": asked.bands or default_bands(rate), "rate": rate}
@@ -54,12 +51,13 @@ def choose_front_end(train: Corpus, config: TrainConfig) -> RawSpec:
 
 
 @contextmanager
-def framed(corpus: Corpus, config: TrainConfig) -> Iterator[tuple[Corpus, TrainConfig, RawSpec | None]]:
+def framed(
+    corpus: Corpus, config: TrainConfig, base: Model | None = None
+) -> Iterator[tuple[Corpus, TrainConfig, RawSpec | None]]:
     """The train and val trials as frames, a config that would give the same ones again, and the front end."""
-    if config.base:
-        base = Model.load(config.base, config.model.encoder.path).spec
-        check_channels(corpus, base)
-        raw = base.raw
+    if base:
+        check_channels(corpus, base.spec)
+        raw = base.spec.raw
     else:
         raw = choose_front_end(corpus.select("train"), config) if is_raw(corpus, config) else None
     if raw is None:
@@ -68,10 +66,10 @@ def framed(corpus: Corpus, config: TrainConfig) -> Iterator[tuple[Corpus, TrainC
     used = corpus.take(index for index, split in enumerate(corpus.column("split")) if split != "test")
     info = CorpusInfo(channels=raw.feature_names, source=corpus.info.source, simulated=corpus.info.simulated)
     chosen = RawConfig(notches=raw.notches, bands=raw.bands, frame_seconds=1 / raw.frame_rate)
-    with tempfile.TemporaryDirectory(prefix="neuro2text-frames-") as folder:
+    with scratch_folder() as folder:
         with naming(corpus.path):
-            write_corpus(_frames(used, raw), Path(folder, "frames"), info)
-        yield Corpus.open(Path(folder, "frames"), corpus.path), config.model_copy(update={"raw": chosen}), raw
+            write_corpus(_frames(used, raw), folder / "frames", info)
+        yield Corpus.open(folder / "frames", corpus.path), config.model_copy(update={"raw": chosen}), raw
 
 
 def _frames(corpus: Corpus, raw: RawSpec) -> Iterator[Trial]:

@@ -22,10 +22,6 @@ from neuro2text.voice.tts import Tts
 SEGMENTER_TRIALS = 1000  # at most; more would hardly move its few parameters
 
 
-def has_target(corpus: Corpus, config: RegressionConfig) -> list[bool]:
-    return [bool(value) for value in corpus.column("text" if config.audio == "tts" else "audio_rate")]
-
-
 def recorded_frames(trial: Trial, config: RegressionConfig) -> np.ndarray:
     """The trial's own audio as (frames, values): on the signal's timeline if it is aligned, else on its own."""
     if trial.audio is None or not trial.audio_rate or not trial.audio.size or not np.isfinite(trial.audio).all():

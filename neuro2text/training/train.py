@@ -11,14 +11,13 @@ import xxhash
 import yaml
 
 from neuro2text.corpus.store import Corpus
-from neuro2text.errors import InputError, import_extra, naming
+from neuro2text.errors import InputError, import_extra
 from neuro2text.features.raw_config import RawSpec
-from neuro2text.io.config import parse_config
 from neuro2text.io.output import check_replaceable
-from neuro2text.models.config import ModelConfig, ModelSpec, sized
+from neuro2text.models.config import ModelSpec, sized
 from neuro2text.models.labels import token_set
 from neuro2text.models.model import FORMAT, WEIGHTS_FILE, Model
-from neuro2text.text.tokens import BLANK
+from neuro2text.training.base import beside_base, load_base
 from neuro2text.training.classifier import train_classifier, wants_classifier
 from neuro2text.training.config import CONFIG_FILE, NO_AUGMENTATION, SUMMARY_FILE, TrainConfig
 from neuro2text.training.examples import Batches, Examples
@@ -26,9 +25,10 @@ from neuro2text.training.first_weights import fit_normaliser, fit_projection
 from neuro2text.training.hardware import fit, uses_bf16
 from neuro2text.training.loop import Loop
 from neuro2text.training.raw import framed
+from neuro2text.training.selection import common_rate, training_examples, usable_examples
 from neuro2text.training.sizing import fill_sizes
 from neuro2text.training.state import CURVES_FILE, RunState
-from neuro2text.training.targets import fit_scale, has_target, with_speech
+from neuro2text.training.targets import fit_scale, with_speech
 
 ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
 PLATEAU_ERROR = 65.0  # about what guessing common tokens earns
@@ -42,12 +42,12 @@ def train(corpus: Corpus, out: Path, config: TrainConfig | None = None, started:
 
     `started` is the `time.time()` from which `max_minutes` counts.
     """
-    config = _on_base(config or TrainConfig())
+    base, config = load_base(config or TrainConfig())
     if wants_classifier(corpus, config):
         return train_classifier(corpus, Path(out), config, started)
-    with framed(corpus, config) as (corpus, config, raw):
-        examples, val = _training_examples(corpus, config), _examples(corpus, "val", config)
-        return _train(examples, val, Path(out), config, started, raw)
+    with framed(corpus, config, base) as (corpus, config, raw):
+        examples, val = training_examples(corpus, config.model), usable_examples(corpus, "val", config.model)
+        return _train(examples, val, Path(out), config, started, raw, base)
 
 
 def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started: float | None = None) -> Model:
@@ -58,8 +58,8 @@ def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started
         raise InputError("--overfit checks the token head, which this config does not train")
     steps = config.steps or max(OVERFIT_STEPS, 4 * trials)
     config = config.model_copy(update={"augment": NO_AUGMENTATION, "steps": steps})
-    with framed(_training_examples(corpus, config).spread(trials).corpus, config) as (corpus, config, raw):
-        examples = _training_examples(corpus, config)
+    with framed(training_examples(corpus, config.model).spread(trials).corpus, config) as (corpus, config, raw):
+        examples = training_examples(corpus, config.model)
         model = _train(examples, examples, Path(out), config, started, raw)
         error = examples.error_rate(model)
     outcome = f"{len(examples)} trials: {ERROR_NAMES[model.units]} {error:.1f}% on them"
@@ -69,58 +69,27 @@ def overfit(corpus: Corpus, out: Path, config: TrainConfig, trials: int, started
     return model
 
 
-def _on_base(config: TrainConfig) -> TrainConfig:
-    """With a base model, all of `model` but the regression head is the base's."""
-    if config.base is None:
-        return config
-    regression = {"regression": config.model.regression}
-    model = Model.load(config.base, config.model.encoder.path).spec.model.model_copy(update=regression)
-    if not config.model.regression or config.model not in (model, ModelConfig().model_copy(update=regression)):
-        raise InputError(f"{config.base}: a base model needs --voice or model.regression, and nothing else under model")
-    return config.model_copy(update={"model": parse_config(ModelConfig, model.model_dump(), config.base)})
-
-
-def _examples(corpus: Corpus, split: str, config: TrainConfig) -> Examples:
-    """The trials that have what each head learns from."""
-    trials, head, regression = corpus.select(split), config.model.head, config.model.regression
-    examples = Examples(trials, [()] * len(trials)) if head.kind == "none" else Examples.of(trials, head.units)
-    if regression is None:
-        return examples
-    kept = [index for index, usable in enumerate(has_target(examples.corpus, regression)) if usable]
-    needed = "text" if regression.audio == "tts" else "audio"
-    if len(examples) and not kept and split == "train":
-        hint = "; --voice tts synthesises it from the prompts" * (needed == "audio")
-        raise InputError(f"{corpus.path}: its training trials have no {needed}{hint}")
-    if len(kept) < len(examples):
-        logger.warning("%d %s trials have no %s, and are left out", len(examples) - len(kept), split, needed)
-    return examples.take(kept)
-
-
-def _training_examples(corpus: Corpus, config: TrainConfig) -> Examples:
-    examples = _examples(corpus, "train", config)
-    if not (len(examples) if config.model.head.kind == "none" else any(examples.labels)):
-        raise InputError(f"{corpus.path}: there are no labelled trials in its train split")
-    if any(BLANK in labels for labels in examples.labels):
-        raise InputError(f"{corpus.path}: its labels hold {BLANK}, which is CTC's own token")
-    return examples
-
-
 def _train(
-    examples: Examples, val: Examples, out: Path, asked: TrainConfig, started: float | None, raw: RawSpec | None
+    examples: Examples,
+    val: Examples,
+    out: Path,
+    asked: TrainConfig,
+    started: float | None,
+    raw: RawSpec | None,
+    base: Model | None = None,
 ) -> Model:
     started = started or time.time()
     check_replaceable(out, FORMAT)
-    rates = sorted({*examples.corpus.column("rate"), *val.corpus.column("rate")})
-    if rates[-1] > rates[0] * 1.001:
-        raise InputError(f"{examples.corpus.path}: its trials have different rates, {rates[0]:g} and {rates[-1]:g} Hz")
+    rate = common_rate(examples.corpus, val.corpus)
     if asked.tensorboard:
         import_extra("tensorboard", "tensorboard")
     checkpoint = _checkpoint_path(out, asked, examples, val)
     state = RunState.load(checkpoint) if checkpoint.exists() else None
-    config = TrainConfig.model_validate(state.config) if state else fill_sizes(asked, examples, rates[0])
+    config = TrainConfig.model_validate(state.config) if state else fill_sizes(asked, examples, rate)
     if (plugin := config.model.encoder.path) != asked.model.encoder.path:
         raise InputError(f"{checkpoint}: it names the code {plugin}, and these settings do not; delete it")
-    model = _new_model(examples, config, rates[0], raw)
+    torch.manual_seed(config.seed)
+    model = beside_base(base, examples, config.model) if base else _new_model(examples, config, rate, raw)
     fitting, short = examples.that_fit(model)
     if len(fitting) < config.devices * config.nodes:
         raise InputError(f"{examples.corpus.path}: it has fewer training trials than there are processes")
@@ -159,26 +128,8 @@ def _checkpoint_path(out: Path, config: TrainConfig, *parts: Examples) -> Path:
 def _new_model(examples: Examples, config: TrainConfig, rate: float, raw: RawSpec | None) -> Model:
     info, sessions = examples.corpus.info, tuple(examples.corpus.sessions)
     tokens = () if config.model.head.kind == "none" else token_set(examples.labels, config.model.head.units)
-    torch.manual_seed(config.seed)
-    if config.base:
-        return _beside_base(Model.load(config.base, config.model.encoder.path), examples, config.model)
     facts = {"rate": rate, "channels": info.channels, "simulated": info.simulated, "raw": raw}
     return Model(ModelSpec.model_validate(facts | {"sessions": sessions, "tokens": tokens, "model": config.model}))
-
-
-def _beside_base(base: Model, examples: Examples, config: ModelConfig) -> Model:
-    """A copy of `base` in which only a fresh regression head can learn."""
-    with naming(examples.corpus.path):
-        base.batch([examples.corpus[0]], labelled=False)  # refuses another rate or channel count
-        if unknown := {label for labels in examples.labels for label in labels} - set(base.tokens):
-            raise InputError(f"the base model has no token {min(unknown)!r}")
-    simulated = base.spec.simulated or examples.corpus.info.simulated
-    model = Model(base.spec.model_copy(update={"model": config, "simulated": simulated}))
-    base.network.regression = None
-    model.network.load_state_dict(base.network.state_dict(), strict=False)
-    model.network.requires_grad_(False)
-    model.regression_head.requires_grad_(True)
-    return model
 
 
 def _save(model: Model, checkpoint: Path, out: Path, facts: dict[str, object]) -> Model:

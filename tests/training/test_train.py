@@ -75,6 +75,29 @@ def test_a_killed_run_resumes_to_the_same_weights(planted, tmp_path, caplog):
     assert not (tmp_path / "killed.unfinished").exists()
 
 
+def test_a_checkpoint_that_names_code_does_not_run_it(planted, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("neuro2text.training.train._save", stop)
+        train(planted, tmp_path / "model", config("steps=2"))
+    [checkpoint] = (tmp_path / "model.unfinished").glob("*.pt")
+    stored = torch.load(checkpoint)
+    (tmp_path / "planted_code.py").write_text(f"import os; os.mkdir({str(tmp_path / 'ran')!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    stored["config"]["model"]["encoder"] = {"kind": "plugin", "path": "planted_code:Encoder"}
+    for content, cause in ((stored, "names the code planted_code:Encoder"), ({"version": Payload()}, "a checkpoint")):
+        torch.save(content, checkpoint)
+        with pytest.raises(InputError, match=cause):
+            train(planted, tmp_path / "model", config("steps=2"))
+        assert not (tmp_path / "ran").exists()
+
+
 def test_a_time_limit_becomes_a_step_count_that_repeats_the_run(planted, tmp_path):
     train(planted, tmp_path / "timed", config("max_minutes=0.02", "steps=100000"))
     stored = yaml.safe_load((tmp_path / "timed/training.yaml").read_text())
