@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from neuro2text.eeg.spectra import TangentSpace
 from neuro2text.eeg.splits import Fold
 from neuro2text.eeg.trust import noise_like
+from neuro2text.features.covariances import discriminants
 
 STRENGTHS = np.logspace(-2, 3, 11)  # times the number of features
 LARGEST_Z = 5.0  # an artefact counts no more than this
@@ -75,15 +76,9 @@ def _standing_out(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def discriminant(training: np.ndarray, labels: np.ndarray, tested: np.ndarray, shrinkage: float) -> np.ndarray:
-    """The classes that LDA predicts, with equal priors. scikit-learn's cannot shrink 20,000 features' covariance."""
+    """The classes that LDA predicts."""
     classes, places = np.unique(labels, return_inverse=True)
     means = np.array([training[labels == label].mean(0, dtype=float) for label in classes])
     spread = (training - means[places]).std(0) + 1e-3
-    residuals, means = (training - means[places]) / spread / np.sqrt(len(labels)), means / spread
-    trials, features = residuals.shape
-    if features <= trials:
-        weights = np.linalg.solve(residuals.T @ residuals + shrinkage * np.eye(features), means.T)
-    else:  # the same, by Woodbury's identity
-        inner = np.linalg.solve(residuals @ residuals.T + shrinkage * np.eye(trials), residuals @ means.T)
-        weights = (means.T - residuals.T @ inner) / shrinkage
-    return classes[(tested / spread @ weights - (means * weights.T).sum(1) / 2).argmax(1)]
+    [weights], [biases] = discriminants((training - means[places]) / spread, means / spread, [shrinkage])
+    return classes[(tested / spread @ weights + biases).argmax(1)]

@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.fft import next_fast_len, rfft, rfftfreq
 
+from neuro2text.features.covariances import logarithms
+
 BANDS = (1, 4, 8, 13, 20, 30, 40, 50, 60, 80, 128)  # edges in Hz
 FINE_BANDS = (1, 3, 5, 7, 9, 11, 13, 16, 20, 25, 30, 36, 42, 48, 53, 58, 63, 70, 80, 90, 100, 114, 128)
 TAPERS = 3
@@ -68,14 +70,8 @@ class TangentSpace:
 
     def __call__(self, matrices: np.ndarray) -> np.ndarray:
         """(trials, bands, channels, channels) -> (trials, features)."""
-        rows, columns = np.triu_indices(matrices.shape[-1])
-        features = np.empty((*matrices.shape[:2], len(rows)), np.float32)
-        for band, whitening in enumerate(self.whitening):
-            white = whitening @ matrices[:, band] @ whitening
-            values, vectors = np.linalg.eigh(white)
-            logarithms = np.log(values.clip(0) + SHRINKAGE * abs(_mean_power(white))[:, 0] + TINY)
-            features[:, band] = ((vectors * logarithms[:, None]) @ vectors.swapaxes(-1, -2))[:, rows, columns]
-        return features.reshape(len(matrices), -1)
+        whitened = (whitening @ matrices[:, band] @ whitening for band, whitening in enumerate(self.whitening))
+        return np.hstack([logarithms(white, SHRINKAGE * abs(_mean_power(white))[:, 0] + TINY) for white in whitened])
 
 
 def _mean_power(matrices: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from neuro2text.features.covariances import discriminants
 from neuro2text.io.threads import in_threads
 
 FOLDS = 5
@@ -53,11 +54,9 @@ def _fit_view(view: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Discri
         members = np.eye(classes)[labels[chosen]]  # (trials, classes)
         centres = members.T @ points[chosen] / members.sum(0).clip(min=1)[:, None]
         residuals = points[chosen] - members @ centres
-        variances, vectors = np.linalg.eigh(residuals.T @ residuals / max(len(members), 1))
-        typical = max(variances.sum() / view.shape[1], 1e-3)
-        shrunk = (1 - SHRINKAGES[:, None]) * variances + SHRINKAGES[:, None] * typical
-        weights = vectors @ ((centres @ vectors).T / shrunk[..., None])  # (shrinkages, dimensions, classes)
-        return weights, -0.5 * (weights * centres.T).sum(1, keepdims=True)
+        typical = max(np.square(residuals).sum() / max(len(members), 1) / view.shape[1], 1e-3)
+        weights, biases = discriminants(residuals, centres, typical * SHRINKAGES / (1 - SHRINKAGES))
+        return weights / (1 - SHRINKAGES[:, None, None]), biases / (1 - SHRINKAGES[:, None, None])
 
     held_out = np.zeros((len(SHRINKAGES), len(labels), classes))
     for fold in np.unique(folds):

@@ -9,6 +9,7 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 from torch.nn import functional
 
+from neuro2text.features.covariances import logarithms
 from neuro2text.models.classifier.activity import REST, Activity
 
 CLOCK_BINS, WORD_BINS, COVARIANCE_BINS = 16, 8, 4
@@ -72,11 +73,8 @@ class Viewer:
     def _covariances(self, trial: Activity, weights: np.ndarray) -> np.ndarray:
         """Which electrodes share a source tells muscles apart. The matrix logarithm makes that nearly linear."""
         white = trial.fast @ self.whitening  # (samples, axes)
-        hop, axes = len(white) // weights.shape[1], white.shape[1]
-        covariances = (white.T * weights.repeat(hop, axis=1)[:, None] / hop) @ white  # (bins, axes, axes)
-        values, vectors = np.linalg.eigh(covariances)
-        logarithms = (vectors * np.log(values.clip(min=0) + 1e-3)[:, None]) @ vectors.swapaxes(1, 2)
-        return logarithms[(slice(None), *np.triu_indices(axes))]
+        hop = len(white) // weights.shape[1]
+        return logarithms((white.T * weights.repeat(hop, axis=1)[:, None] / hop) @ white, 1e-3)  # (bins, entries)
 
     def _matches(self, trial: Activity) -> np.ndarray:
         """The extremes of random convolutions, as in ROCKET. They need no guess of where the word is."""
