@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro2text.corpus.readers.scalp import files_below, scalp_info
-from neuro2text.corpus.readers.source import Source
+from neuro2text.corpus.readers.scalp import scalp_info
+from neuro2text.corpus.readers.source import Source, files_below
 from neuro2text.corpus.store import signal_fault
 from neuro2text.corpus.trial import Trial
 from neuro2text.errors import InputError, reading

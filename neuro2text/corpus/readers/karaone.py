@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from pymatreader import read_mat
 
-from neuro2text.corpus.readers.scalp import AUDIO_RATE, files_below, scalp_info
-from neuro2text.corpus.readers.source import Source
+from neuro2text.corpus.readers.scalp import AUDIO_RATE, scalp_info
+from neuro2text.corpus.readers.source import Source, files_below
 from neuro2text.corpus.recordings import open_recording
 from neuro2text.corpus.trial import Split, Trial
 from neuro2text.errors import InputError, reading

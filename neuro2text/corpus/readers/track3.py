@@ -11,8 +11,8 @@ import numpy as np
 from openpyxl import load_workbook
 from scipy.io import loadmat
 
-from neuro2text.corpus.readers.scalp import files_below, scalp_info
-from neuro2text.corpus.readers.source import Source
+from neuro2text.corpus.readers.scalp import scalp_info
+from neuro2text.corpus.readers.source import Source, files_below, release_root
 from neuro2text.corpus.store import SPLITS, signal_fault
 from neuro2text.corpus.trial import Split, Trial
 from neuro2text.errors import InputError, reading
@@ -38,9 +38,7 @@ def read(source: Path) -> Source:
         raise InputError(f"{source}: found no files like Training set/Data_Sample01.mat here; unpack the download")
     # The competition's other tracks name their files alike, and lie beside this one.
     files = [file for file in files if "#3" in file.parents[1].name] or files
-    root, *others = sorted({file.parents[1] for file in files})
-    if others:
-        raise InputError(f"{source}: there is a release in both {root} and {others[0]}; name one of them")
+    root = release_root(source, files)
     files.sort(key=lambda file: (_subject(file), SPLITS.index(SETS[file.parent.name][0])))
     sheets = [path for path in [root / "Test set" / ANSWERS] if path.is_file()]
     if not sheets and any(file.parent.name == "Test set" for file in files):
