@@ -2,14 +2,18 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import inf
 from statistics import median
 
+import numpy as np
+
 from neuro2text.corpus.cuts import Cut
+from neuro2text.corpus.store import SPLITS
 from neuro2text.corpus.trial import Split
+from neuro2text.text.normalise import one_spelling
 
 HELD_OUT, MOST_HELD_OUT = 0.2, 0.35  # shares of each subject's trials, for val and test together
 REPEATS = 3  # of the typical text, in a closed vocabulary
@@ -19,19 +23,18 @@ logger = logging.getLogger(__name__)
 
 
 def with_splits(cuts: Sequence[Cut]) -> list[Cut]:
-    """Given splits stand. Where some are given, other labelled trials train; unlabelled ones are always test."""
-    if any(cut.split for cut in cuts):
-        cuts = [replace(cut, split=cut.split or ("train" if cut.text else "test")) for cut in cuts]
-        if shared := _straddling(cuts):
-            logger.warning("%d trials, such as %s, overlap a trial of another split", len(shared), cuts[min(shared)].id)
-        return cuts
+    """Given splits stand, and other labelled trials then train. Unlabelled ones without a split are test."""
     chosen: dict[int, Split] = {}
-    for subject in dict.fromkeys(cut.subject for cut in cuts):
-        indices = _in_time_order(cuts, [index for index, cut in enumerate(cuts) if cut.subject == subject and cut.text])
-        chosen |= zip(indices, _splits([cuts[index] for index in indices]), strict=True)
+    if any(cut.split for cut in cuts):
+        chosen = {index: cut.split or "train" for index, cut in enumerate(cuts) if cut.split or cut.text}
+    else:
+        for subject in dict.fromkeys(cut.subject for cut in cuts):
+            own = _in_time_order(cuts, [index for index, cut in enumerate(cuts) if cut.subject == subject and cut.text])
+            chosen |= zip(own, _splits([cuts[index] for index in own]), strict=True)
     cuts = [replace(cut, split=chosen.get(index, "test")) for index, cut in enumerate(cuts)]
-    if shared := _straddling(cuts) & chosen.keys():
-        logger.warning("Leaving out %d trials that overlap a trial of another split", len(shared))
+    if shared := _straddling({index: cuts[index] for index in chosen}):
+        first = cuts[min(shared)].id
+        logger.warning("Leaving out %d trials, such as %s, that overlap a held-out trial", len(shared), first)
     return [cut for index, cut in enumerate(cuts) if index not in shared]
 
 
@@ -47,21 +50,21 @@ def _in_time_order(cuts: Sequence[Cut], indices: list[int]) -> list[int]:
 
 
 def _splits(cuts: Sequence[Cut]) -> list[Split]:
-    totals = Counter(cut.text for cut in cuts)
+    totals = Counter(texts := one_spelling(cut.text for cut in cuts))
     repeated = (
         [text for text in totals if totals[text] >= REPEATS] if cuts and median(totals.values()) >= REPEATS else []
     )
     for boundary in _boundaries(cuts, HELD_OUT, MOST_HELD_OUT):
-        trained = Counter(cut.text for cut in cuts[:boundary])
+        trained = Counter(texts[:boundary])
         if all(4 * trained[text] >= totals[text] for text in repeated):
             middle = boundary + _boundaries(cuts[boundary:], 0.5, 1)[0]
             return ["train" if at < boundary else "val" if at < middle else "test" for at in range(len(cuts))]
     # The trials are sorted by their text, so that any tail would take whole words: hold out each word's own last.
     left, splits = totals.copy(), list[Split]()
-    for cut in cuts:
-        held = round(HELD_OUT * totals[cut.text])
-        splits.append("train" if left[cut.text] > held else "val" if left[cut.text] > (held + 1) // 2 else "test")
-        left[cut.text] -= 1
+    for text in texts:
+        held = round(HELD_OUT * totals[text])
+        splits.append("train" if left[text] > held else "val" if left[text] > (held + 1) // 2 else "test")
+        left[text] -= 1
     return splits
 
 
@@ -75,17 +78,18 @@ def _boundaries(cuts: Sequence[Cut], share: float, most: float) -> list[int]:
     return [*found, aim]
 
 
-def _straddling(cuts: Iterable[Cut]) -> set[int]:
-    """Trials that share samples with an earlier one of another split."""
+def _straddling(cuts: Mapping[int, Cut]) -> set[int]:
+    """Val trials that share samples with a test trial, and train trials that do with either."""
     by_file = defaultdict(list)
-    for index, cut in enumerate(cuts):
-        by_file[cut.path].append((cut.start, index, inf if cut.end is None else cut.end, cut.split))
+    for index, cut in cuts.items():
+        by_file[cut.path.resolve()].append(index)
     found = set()
-    for spans in by_file.values():
-        ends: dict[Split | None, float] = {}
-        for start, index, end, split in sorted(spans):
-            if any(other != split and start < last - OVERLAP for other, last in ends.items()):
-                found.add(index)
-            else:
-                ends[split] = max(end, ends.get(split, 0))
+    for indices in by_file.values():
+        held = np.empty((0, 2))  # starts and ends
+        for split in reversed(SPLITS):
+            spans = {at: (cuts[at].start, cuts[at].end or inf) for at in indices if cuts[at].split == split}
+            for index, (start, end) in spans.items():
+                if ((held[:, 0] < end - OVERLAP) & (start < held[:, 1] - OVERLAP)).any():
+                    found.add(index)
+            held = np.vstack([held, *(span for index, span in spans.items() if index not in found)])
     return found

@@ -1,6 +1,6 @@
 """Speech or idle, window by window. Whole trials are split, so that overlapping windows stay on one side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from neuro2text.eeg.trials import (
     Unsuited,
     common_rate,
     condition_names,
+    each_person,
     groups,
     in_time_order,
     is_idle,
@@ -41,7 +42,12 @@ def analyse(corpus: Corpus, config: SpeechConfig, out: Path) -> dict[str, Any]:
     for condition in speech_conditions(corpus, config.speech, config.idle):
         trials, speech, grid = speech_and_idle(corpus, [condition], config)
         tasks[condition] = [Predictions(method, condition, trials, CLASSES, speech) for method in methods]
-        for fold in progress(list(_personal_folds(trials, speech, config.split)), f"speech or idle, {condition}"):
+        folds = [
+            fold.within(own)
+            for own in each_person(trials)
+            for fold in two_sided_folds(trials.take(own), speech[own], config.split)
+        ]
+        for fold in progress(folds, f"speech or idle, {condition}"):
             points = predict_fold(tasks[condition], methods, fold, grid, config)
             title = ", ".join(filter(None, [condition, trials.column("subject")[fold.test[0]]]))
             shown = shown or {f"{method}: {title}": each for method, each in points.items()}
@@ -70,13 +76,6 @@ def speech_and_idle(
     if not kept.any():
         raise Unsuited(corpus, f"nobody has both {' or '.join(spoken)} and idle trials of {config.window:g} s or more")
     return corpus.take(np.flatnonzero(kept)), speech[kept].astype(int), grid
-
-
-def _personal_folds(corpus: Corpus, speech: np.ndarray, split: SplitConfig) -> Iterator[Fold]:
-    people = groups(corpus, "subject")
-    for person in np.unique(people):
-        own = np.flatnonzero(people == person)
-        yield from (fold.within(own) for fold in two_sided_folds(corpus.take(own), speech[own], split))
 
 
 def two_sided_folds(corpus: Corpus, speech: np.ndarray, split: SplitConfig) -> list[Fold]:

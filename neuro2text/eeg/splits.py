@@ -1,6 +1,5 @@
 """Folds that follow sessions, runs or time. There is no shuffled split: neighbouring trials share their drift."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,14 +52,6 @@ def make_folds(corpus: Corpus, config: SplitConfig, labels: np.ndarray | None = 
     if not folds:
         raise Unsuited(corpus, f"the split ({', '.join(tests)}) leaves no trials to train on, or none to test")
     return folds
-
-
-def folds_by_person(corpus: Corpus, config: SplitConfig, labels: np.ndarray) -> Iterator[tuple[np.ndarray, list[Fold]]]:
-    """For models of one person: each person's trials, with folds that index those trials."""
-    people = groups(corpus, "subject")
-    for person in np.unique(people):
-        own = np.flatnonzero(people == person)
-        yield own, make_folds(corpus.take(own), config, labels[own])
 
 
 def _sound(test: np.ndarray, run: np.ndarray, people: np.ndarray, labels: np.ndarray | None) -> bool:

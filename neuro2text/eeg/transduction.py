@@ -23,6 +23,7 @@ from neuro2text.io.progress import progress
 from neuro2text.io.tables import write_jsonl
 from neuro2text.report.blocks import Block, Picture, Section, Sound, Table
 from neuro2text.report.plots import figure
+from neuro2text.text.normalise import one_spelling
 from neuro2text.voice.mel import MelDefinition
 from neuro2text.voice.vocoders import GriffinLim
 
@@ -45,7 +46,8 @@ def analyse(corpus: Corpus, config: TransductionConfig, out: Path) -> dict[str, 
     labelled = {
         name: trials.take(np.flatnonzero([bool(text) for text in trials.column("text")]))
         for name, trials in conditions(in_time_order(corpus), config.conditions).items()
-        if len(set(filter(None, trials.column("text")))) > 1 and (config.conditions or not is_idle(name, IDLE))
+        if len(set(filter(None, one_spelling(trials.column("text"))))) > 1
+        and (config.conditions or not is_idle(name, IDLE))
     }
     if not labelled:
         raise Unsuited(corpus, "decoding text needs trials with two or more different texts")
@@ -74,8 +76,8 @@ def _phase(number: int, condition: str, trials: Corpus, config: TransductionConf
     mute = np.isin(subjects, [name for name in set(subjects) if voiced[subjects == name].mean() <= 0.5])
     kept = np.flatnonzero(voiced | mute)
     trials, stem = trials.take(kept), f"{number}-{re.sub(r'[^A-Za-z0-9]+', '_', condition)[:40]}"
-    folds = make_folds(trials, config.split, classes_of(trials.column("text"))[1])
-    return _Phase(condition, stem, trials, folds, ~mute[kept], condition in config.in_step)
+    folds = make_folds(trials, config.split, classes_of(one_spelling(trials.column("text")))[1])
+    return _Phase(condition, stem, trials, folds, ~mute[kept], condition in map(str.lower, config.in_step))
 
 
 def _decode(phase: _Phase, model: Architecture, config: TransductionConfig) -> dict[int, Decoded]:

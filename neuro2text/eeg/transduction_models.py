@@ -14,13 +14,14 @@ from neuro2text.corpus.store import Corpus
 from neuro2text.corpus.trial import Trial
 from neuro2text.eeg.config import SplitConfig
 from neuro2text.eeg.fitting import fit_model
-from neuro2text.eeg.trials import groups, load_signals
+from neuro2text.eeg.trials import each_person, load_signals, people
 from neuro2text.eeg.trust import noise_like
 from neuro2text.io.config import Config
 from neuro2text.models.config import RegressionConfig, Units
 from neuro2text.models.labels import Labels, labels_of, text_of
 from neuro2text.models.model import Model
 from neuro2text.text.greedy import greedy_tokens
+from neuro2text.text.normalise import one_spelling
 from neuro2text.training.config import TrainConfig
 from neuro2text.training.targets import recorded_frames
 
@@ -75,7 +76,7 @@ def decode_fold(
     config: TransductionConfig,
 ) -> list[Decoded]:
     """One model serves everyone, with an input layer for each person. `audio` is None to train text alone."""
-    texts, phonemes = training.column("text"), training.column("phonemes")
+    texts, phonemes = one_spelling(training.column("text")), training.column("phonemes")
     counts = Counter(texts)
     closed = len(counts) <= MOST_PROMPTS and np.median(list(counts.values())) >= 2
     units: Units = "phonemes" if closed and all(phonemes) else "characters"
@@ -86,12 +87,9 @@ def decode_fold(
     options = {"classifier": False, "steps": config.steps, "validations": 4, "validation_trials": 100}
     train_config = TrainConfig.model_validate(settings | options | {"seed": config.seed})
     model, found = fit_model(_with_val(training, rate), training.info, train_config, training.path), {}
-    people = groups(tested, "subject")
-    for person in np.unique(people):
-        own = np.flatnonzero(people == person)
+    for person, own in enumerate(each_person(tested)):
         trials = list(_prepared(tested.take(own), rate))
-        known = training.take(np.flatnonzero(np.array(training.column("subject")) == trials[0].subject))
-        usual = load_signals(known.spread(STATISTICS_TRIALS), rate)
+        usual = load_signals(people(training)[trials[0].subject].spread(STATISTICS_TRIALS), rate)
         noise = noise_like([trial.features for trial in trials], usual, config.seed + person)
         trials += [replace(trial, features=signal) for trial, signal in zip(trials, noise, strict=True)]
         scores = model.trial_log_probs(trials)
@@ -112,9 +110,7 @@ def _prepared(corpus: Corpus, rate: float) -> Iterator[Trial]:
 
 
 def _with_val(training: Corpus, rate: float) -> Iterator[Trial]:
-    people = groups(training, "subject")
-    for person in np.unique(people):
-        own = training.take(np.flatnonzero(people == person))
+    for own in people(training).values():
         for place, trial in enumerate(_prepared(own, rate)):
             yield replace(trial, split="val" if place >= (1 - VAL_SHARE) * len(own) else "train")
 

@@ -11,7 +11,7 @@ from rapidfuzz.process import cdist
 from neuro2text.corpus.store import Corpus
 from neuro2text.eeg.permutation import Design, permutation_test
 from neuro2text.eeg.transduction_models import Decoded, mel_target
-from neuro2text.eeg.trials import groups, numbered
+from neuro2text.eeg.trials import numbered, people
 from neuro2text.eeg.trust import Score, score
 from neuro2text.models.config import sized
 from neuro2text.text.normalise import normalise
@@ -44,11 +44,10 @@ def text_scores(tested: Corpus, decoded: Sequence[Decoded], seed: int, **details
 
 def mean_frames(training: Corpus, in_step: bool) -> dict[str, np.ndarray]:
     """Each person's mean mel frame: what a model says that has learnt only the voice."""
-    people, means = groups(training, "subject"), {}
-    for person in np.unique(people):
-        own = training.take(np.flatnonzero(people == person)).spread(FLOOR_TRIALS)
-        means[own.column("subject")[0]] = np.concatenate([mel_target(trial, in_step) for trial in own]).mean(0)
-    return means
+    return {
+        subject: np.concatenate([mel_target(trial, in_step) for trial in own.spread(FLOOR_TRIALS)]).mean(0)
+        for subject, own in people(training).items()
+    }
 
 
 def audio_score(

@@ -9,6 +9,7 @@ from scipy.signal import resample_poly
 from neuro2text.corpus.store import Corpus
 from neuro2text.eeg.config import IDLE
 from neuro2text.errors import InputError
+from neuro2text.text.normalise import normalise
 
 HIGHEST_RATE = 256.0  # scalp EEG holds little above 128 Hz
 LOWEST_RATE = 20.0
@@ -31,6 +32,12 @@ def numbered(values: Iterable[Hashable]) -> np.ndarray:
 
 def groups(corpus: Corpus, *fields: str) -> np.ndarray:
     return numbered(zip(*map(corpus.column, fields), strict=True))
+
+
+def each_person(corpus: Corpus) -> list[np.ndarray]:
+    """The indices of each person's trials."""
+    persons = groups(corpus, "subject")
+    return [np.flatnonzero(persons == person) for person in np.unique(persons)]
 
 
 def runs(corpus: Corpus) -> np.ndarray:
@@ -62,10 +69,10 @@ def people(corpus: Corpus) -> dict[str, Corpus]:
 
 
 def condition_names(corpus: Corpus, idle: Collection[str] = IDLE) -> list[str]:
-    """Each trial's condition. A trial without one is `speech`, unless its text is a name for idling."""
-    texts = [(text or "").lower() for text in corpus.column("text")]
+    """Each trial's condition, in lower case. A trial without one is `speech`, unless its text is a name for idling."""
+    texts = [normalise(text or "") for text in corpus.column("text")]
     return [
-        condition or (text if is_idle(text, idle) else "speech")
+        condition.lower() or (text if is_idle(text, idle) else "speech")
         for condition, text in zip(corpus.column("condition"), texts, strict=True)
     ]
 
@@ -75,7 +82,7 @@ def is_idle(condition: str, idle: Collection[str]) -> bool:
 
 
 def conditions(corpus: Corpus, wanted: Sequence[str] = (), idle: Collection[str] = IDLE) -> dict[str, Corpus]:
-    found = _divided(corpus, condition_names(corpus, idle))
+    found, wanted = _divided(corpus, condition_names(corpus, idle)), [name.lower() for name in wanted]
     if unknown := [name for name in wanted if name not in found]:
         raise InputError(f"{corpus.path}: there is no condition {unknown[0]!r}; choose from {', '.join(found)}")
     return {name: found[name] for name in wanted or found}

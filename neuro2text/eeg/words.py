@@ -14,13 +14,14 @@ from neuro2text.eeg.config import IDLE, WordsConfig
 from neuro2text.eeg.linear import COVARIANCES, Features, class_scores, describe_all, fold_features
 from neuro2text.eeg.phonology import category_labels
 from neuro2text.eeg.plots import plot_confusions, plot_scores
-from neuro2text.eeg.splits import folds_by_person
+from neuro2text.eeg.splits import make_folds
 from neuro2text.eeg.tables import score_table
-from neuro2text.eeg.trials import Unsuited, common_rate, conditions, in_time_order, is_idle, load_signals
+from neuro2text.eeg.trials import Unsuited, common_rate, conditions, each_person, in_time_order, is_idle, load_signals
 from neuro2text.eeg.trust import judge
 from neuro2text.io.progress import progress
 from neuro2text.io.tables import write_jsonl
 from neuro2text.report.blocks import Block, Notice, Picture, Section
+from neuro2text.text.normalise import one_spelling
 from neuro2text.text.pronounce import english
 
 PROMPT = "word or phoneme"
@@ -57,7 +58,7 @@ def analyse(corpus: Corpus, config: WordsConfig, out: Path) -> dict[str, Any]:
 
 def _closed_set(corpus: Corpus) -> Corpus:
     """The labelled trials of those people who have several texts, most of which come more than once."""
-    keys = list(zip(corpus.column("subject"), corpus.column("text"), strict=True))
+    keys = list(zip(corpus.column("subject"), one_spelling(corpus.column("text")), strict=True))
     repeats: dict[str, list[int]] = {}
     for (subject, text), count in Counter(keys).items():
         repeats.setdefault(subject, []).extend([count] if text else [])
@@ -79,7 +80,7 @@ def _describe(signal: np.ndarray, rate: float, seconds: float) -> Features:
 
 def predict(condition: str, corpus: Corpus, config: WordsConfig) -> list[Predictions]:
     """The prompts' predictions, then each category's."""
-    texts, rate = corpus.column("text"), common_rate(corpus)
+    texts, rate = one_spelling(corpus.column("text")), common_rate(corpus)
     tasks = [Predictions(PROMPT, condition, corpus, *classes_of(texts))]
     if len(tasks[0].classes) > MOST_CLASSES:
         raise Unsuited(corpus, f"it has {len(tasks[0].classes):,} texts; a closed set has at most {MOST_CLASSES}")
@@ -87,7 +88,8 @@ def predict(condition: str, corpus: Corpus, config: WordsConfig) -> list[Predict
         given = zip(corpus.column("phonemes"), texts, strict=True)
         categories = category_labels([phonemes or english().phonemes(text) for phonemes, text in given])
         tasks += [Predictions(name, condition, corpus, ["no", "yes"], has) for name, has in categories.items()]
-    for own, folds in progress(list(folds_by_person(corpus, config.split, tasks[0].labels)), f"words, {condition}"):
+    personal = [(own, make_folds(corpus.take(own), config.split, tasks[0].labels[own])) for own in each_person(corpus)]
+    for own, folds in progress(personal, f"words, {condition}"):
         signals = load_signals(corpus.take(own), rate)
         describe = partial(_describe, rate=rate, seconds=np.median([len(signal) for signal in signals]) / rate)
         features = describe_all(signals, describe)

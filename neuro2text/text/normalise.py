@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Literal, get_args
 
@@ -95,3 +96,9 @@ def normalise(text: str, rule: Rule = "english") -> str:
     `t12` and `t15` are the competitions' own scoring rules.
     """
     return " ".join(normalise_lines(text, rule).split())
+
+
+def one_spelling(texts: Iterable[str | None], key: Callable[[str], str] = normalise) -> list[str]:
+    """Each text as the first that has its key, so that `Yes.` and `yes` are one label. None becomes empty."""
+    spelt: dict[str, str] = {}
+    return [spelt.setdefault(key(text) or text, text) if text else "" for text in texts]

@@ -110,6 +110,28 @@ def test_overlapping_windows_never_straddle_a_split():
         assert max(cut.end for cut in earlier) == min(cut.start for cut in later)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_split_column_cannot_put_held_out_samples_into_training(seed):
+    splits = np.random.default_rng(seed).choice(["train", "val", "test"], 100, p=[0.8, 0.1, 0.1]).tolist()
+    given = [Cut(Path("a.edf"), n, n + 2, "yes", split=split) for n, split in enumerate(splits)]
+    kept = with_splits(given)
+    # Only neighbours overlap.
+    owners = {cut.start: cut.split for cut in kept}
+    assert all(owners.get(cut.start + 1, cut.split) == cut.split for cut in kept)
+    for cut in set(given) - set(kept):
+        displacers = {"train": {"val", "test"}, "val": {"test"}, "test": set()}[cut.split]
+        assert displacers & {owners.get(cut.start - 1), owners.get(cut.start + 1)}
+
+
+def test_names_in_another_letter_case_are_the_same_names(tmp_path):
+    np.save(tmp_path / "a.npy", SIGNAL)
+    rows = "a.npy,Yes,0,1,Ann,Day1\na.npy,yes,1,2,ANN,day1\na.npy,no,2,3,ann,DAY2\n"
+    (tmp_path / "trials.csv").write_text("path,text,start,end,subject,session\n" + rows)
+    corpus = prepare(tmp_path / "trials.csv", "--rate", "250")
+    assert (corpus.column("subject"), corpus.sessions) == (["Ann"] * 3, ["Day1", "DAY2"])
+    assert corpus.column("text") == ["Yes", "yes", "no"]
+
+
 @pytest.mark.parametrize(
     ("table", "cause"),
     [

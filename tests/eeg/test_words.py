@@ -41,6 +41,17 @@ def test_the_command_finds_words_only_where_they_were_planted(toy_corpus, tmp_pa
     assert (out / "report.html").read_text().count("<img") == 2
 
 
+def test_letter_case_and_full_stops_do_not_make_new_classes(toy_corpus):
+    rows = word_rows("imagined", 0.7)
+    typed = [
+        row | {"text": row["text"].upper() + ".", "condition": "Imagined"} if place > 16 and place % 2 else row
+        for place, row in enumerate(rows)
+    ]
+    config = WordsConfig(conditions=("IMAGINED",), categories=False)
+    clean, untidy = (words.analyse(corpus, config, corpus.path.parent) for corpus in map(toy_corpus, (rows, typed)))
+    assert untidy == clean
+
+
 def test_test_trials_do_not_change_each_others_predictions(toy_corpus):
     rows = [row | {"split": "test" if row["block"] == "2" else "train"} for row in word_rows("", 0.7)]
     changed = rows[:40] + [row | {"text": "me", "gain": 50} for row in rows[40:]]

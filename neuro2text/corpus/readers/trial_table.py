@@ -11,6 +11,7 @@ from neuro2text.corpus.store import SPLITS
 from neuro2text.corpus.trial import Split, split_name
 from neuro2text.errors import InputError, naming
 from neuro2text.io.tables import parse_number, read_table
+from neuro2text.text.normalise import one_spelling
 
 # Each column, and the names under which it is found.
 COLUMNS = {
@@ -28,6 +29,7 @@ COLUMNS = {
     "split": ("split",),
     "audio": ("audio",),
 }
+NAMES = ("subject", "session", "block", "condition")  # in which letter case does not matter
 _UNIT = re.compile(r"_?[(\[](s|sec|seconds|hz)[)\]]$|_(s|sec|seconds|hz)$")
 
 
@@ -41,6 +43,9 @@ def read_cuts(path: Path) -> tuple[list[Cut], bool]:
     for name in header:
         if re.match(r"(start|end|onset|stop|duration)_", name) and not {"start", "end", "duration"} & found.keys():
             raise InputError(f"{path}: give {name} in seconds, in columns named start and end")
+    for name in (found[column] for column in NAMES if column in found):
+        for row, cell in zip(rows, one_spelling([row[name] for row in rows], str.casefold), strict=True):
+            row[name] = cell
     cuts = []
     for number, row in enumerate(rows, 1):
         cells = {column: row[found[column]] if column in found else "" for column in COLUMNS}
