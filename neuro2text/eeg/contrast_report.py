@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neuro2text.eeg.paired import Test
-from neuro2text.eeg.plots import grid_height, name_ticks, panels
+from neuro2text.eeg.plots import name_ticks
 from neuro2text.eeg.tables import p_text
 from neuro2text.report.blocks import Block, Notice, Picture, Section, Table
-from neuro2text.report.plots import figure
+from neuro2text.report.plots import figure, grid_height, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

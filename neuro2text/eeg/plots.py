@@ -2,32 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from neuro2text.corpus.store import spread_evenly
 from neuro2text.eeg.trust import Score
-from neuro2text.report.plots import figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from neuro2text.report.plots import figure, grid_height, panels
 
 MOST_POINTS = 400  # in a t-SNE panel
 MOST_NAMES = 40  # along an axis, or in a legend
-
-
-def panels(drawing: "Figure", count: int, columns: int = 3, **shared: Any) -> list["Axes"]:
-    columns = min(count, columns)
-    grid = drawing.subplots(-(-count // columns), columns, squeeze=False, **shared).ravel()
-    for spare in grid[count:]:
-        spare.remove()
-    return list(grid[:count])
-
-
-def grid_height(count: int, columns: int = 3, each: float = 2.9) -> float:
-    return each * -(-count // columns) + 0.4
 
 
 def name_ticks(axis: Any, names: Sequence[str], rotation: float = 0) -> None:

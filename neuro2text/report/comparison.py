@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from neuro2text.io.drafts import scratch_folder
 from neuro2text.report.blocks import Block, Notice, Picture, Score, Section, Table
 from neuro2text.report.page import write_page
-from neuro2text.report.plots import figure
+from neuro2text.report.plots import figure, grid_height, panels
 from neuro2text.scoring.measures import Difference, Measure, holm, paired_difference
 
 ALPHA = 0.05
@@ -56,8 +56,8 @@ def write_comparison(runs: Sequence[Run], tests: Sequence[PairedTest], path: Pat
     names = list(dict.fromkeys(name for run in runs for name in run.measures))
     scores = {name: [_score(run.measures.get(name)) for run in runs] for name in names}
     simulated = [run.name for run in runs if run.results["simulated"]]
-    with TemporaryDirectory() as scratch:
-        _plot(runs, scores, plot := Path(scratch, "scores.png"))
+    with scratch_folder() as scratch:
+        _plot(runs, scores, plot := scratch / "scores.png")
         table = Table(["", *(run.name for run in runs)], [(name, *row) for name, row in scores.items()])
         sections = [
             Section("Scores", [table, Picture(plot, "Each run on all of its own trials, with 95% intervals.")]),
@@ -78,10 +78,10 @@ def _score(measure: Measure | None) -> Score | None:
 
 
 def _plot(runs: Sequence[Run], scores: Mapping[str, Sequence[Score | None]], path: Path) -> None:
-    rows = max(-(-len(scores) // 3), 1)
-    with figure(path, height=rows * (0.8 + 0.3 * len(runs))) as drawing:
-        for number, (name, row) in enumerate(scores.items()):
-            axes = drawing.add_subplot(rows, 3, number + 1, title=name, ylim=(len(runs) - 0.5, -0.5))
+    with figure(path, height=grid_height(len(scores), each=0.7 + 0.3 * len(runs))) as drawing:
+        grid = panels(drawing, len(scores)) if scores else []
+        for number, (axes, (name, row)) in enumerate(zip(grid, scores.items(), strict=True)):
+            axes.set(title=name, ylim=(len(runs) - 0.5, -0.5))
             axes.set_yticks(range(len(runs)), [run.name[-30:] * (number % 3 == 0) for run in runs])
             for place, score in enumerate(row):
                 if score and score.interval:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from neuro2text.io.output import output_file
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 DOTS_PER_INCH = 130
@@ -31,3 +32,15 @@ def figure(path: Path, width: float = 9, height: float = 3.5) -> Iterator["Figur
     with matplotlib.rc_context(STYLE), output_file(path) as draft:
         yield (drawing := Figure((width, height), layout="constrained"))
         drawing.savefig(draft, format="png", dpi=DOTS_PER_INCH)
+
+
+def panels(drawing: "Figure", count: int, columns: int = 3, **shared: Any) -> list["Axes"]:
+    columns = min(count, columns)
+    grid = drawing.subplots(-(-count // columns), columns, squeeze=False, **shared).ravel()
+    for spare in grid[count:]:
+        spare.remove()
+    return list(grid[:count])
+
+
+def grid_height(count: int, columns: int = 3, each: float = 2.9) -> float:
+    return each * -(-count // columns) + 0.4
