@@ -44,12 +44,16 @@ def _add_input_options(parser: ArgumentParser, split_help: str) -> None:
     )
     parser.add_argument("--model", type=Path)
     parser.add_argument("--split", choices=("train", "val", "test"), help=split_help)
+    add_calibration_option(parser)
+    add_decoder_options(parser)
+
+
+def add_calibration_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-calibration",
         action="store_true",
-        help="decode each raw trial on its own, without scaling a new session by all of its signals",
+        help="take each raw trial on its own, without scaling a new session by its signals",
     )
-    add_decoder_options(parser)
 
 
 def add_decoder_options(parser: ArgumentParser) -> None:

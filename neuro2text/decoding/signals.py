@@ -1,7 +1,6 @@
 """Neural signals through a model, as decoder input."""
 
 import logging
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from neuro2text.decoding.settings import InputKind
 from neuro2text.decoding.transcribe import Classified
 from neuro2text.decoding.utterances import Utterance, Utterances
 from neuro2text.errors import InputError, naming, reading
+from neuro2text.io.drafts import scratch_folder
 from neuro2text.io.output import MANIFEST
 from neuro2text.lm.store import LanguageModel
 from neuro2text.models.calibration import calibrated
@@ -123,6 +123,6 @@ def _own_text(trials: Trials, model: Model, lm: Path | None) -> list[str]:
     stored = LanguageModel.load(lm)
     if stored.kenlm:
         return model.transcribe(trials, stored.kenlm.path)
-    with tempfile.TemporaryDirectory() as folder:
-        write_arpa(stored.words, stored.ngram, Path(folder, "lm.arpa"))
-        return model.transcribe(trials, Path(folder, "lm.arpa"))
+    with scratch_folder() as folder:
+        write_arpa(stored.words, stored.ngram, folder / "lm.arpa")
+        return model.transcribe(trials, folder / "lm.arpa")
