@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 Split = Literal["train", "val", "test"]
+RAW_RATE = 100.0  # anything faster is taken to be voltage, and anything else to be binned features
 _SPLIT_NAMES = {"training": "train", "dev": "val", "valid": "val", "validation": "val", "testing": "test"}
 
 

@@ -7,7 +7,6 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from neuro2text.io.config import Config
 
-RAW_RATE = 100.0  # anything faster is taken to be voltage, and anything else to be binned features
 BAND_EDGES = (4.0, 13.0, 30.0, 70.0, 170.0, 450.0)
 
 Band = tuple[PositiveFloat, PositiveFloat]

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.store import Corpus, write_corpus
-from neuro2text.corpus.trial import Trial
+from neuro2text.corpus.trial import RAW_RATE, Trial
 from neuro2text.errors import InputError, naming
 from neuro2text.features.filters import hum_frequencies
 from neuro2text.features.raw import raw_frames
-from neuro2text.features.raw_config import RAW_RATE, RawConfig, RawSpec, default_bands
+from neuro2text.features.raw_config import RawConfig, RawSpec, default_bands
 from neuro2text.io.config import parse_config
 from neuro2text.io.drafts import scratch_folder
 from neuro2text.io.progress import progress

@@ -24,10 +24,10 @@ EXPORTS = {
     "spreadsheet": "My study\n\n;\nTime (s);AF3;T7;Pz;STIM\ns;uV;uV;uV;\n"
     + lines("{t};{0};{mark}", ";").replace(".", ","),
     "emotiv": "title:a, start timestamp:1623658701.49, channels:10, sampling rate:eeg_128;mot_32, version:2.1\n"
-    "Timestamp,EEG.Counter,EEG.AF3,EEG.T7,EEG.Pz,EEG.RawCq,MarkerValueInt,CQ.AF3,EQ.OVERALL,MOT.Q0\n"
-    + lines("{t},{n},{0},5{n},{mark},4,{n},0.{n}"),
-    "old emotiv": "title:a, sampling:128, subject:b, labels:COUNTER AF3 T7 Pz RAW_CQ GYROX MARKER, chan:7\n"
-    + lines("{n}, {0}, 5{n}, 1{n}, {mark}"),
+    "Timestamp,EEG.Counter,EEG.AF3,EEG.T7,EEG.Pz,EEG.RawCq,EEG.FwBufferSize,MarkerValueInt,CQ.AF3,EQ.OVERALL,MOT.Q0\n"
+    + lines("{t},{n},{0},5{n},{n},{mark},4,{n},0.{n}"),
+    "old emotiv": "title:a, sampling:128, subject:b, labels:COUNTER AF3 T7 Pz RAW_CQ GYROX SYNC MARKER, chan:8\n"
+    + lines("{n}, {0}, 5{n}, 1{n}, {n}, {mark}"),
     "openbci": "%OpenBCI Raw EXG Data\n%Number of channels = 3\n%Sample Rate = 128 Hz\n"
     "Sample Index, AF3, T7, Pz, Accel Channel 0, Other, Other, Marker Channel, Timestamp (Formatted)\n"
     + lines("{n}, {0}, 0.{n}, 1, 2, {mark}, 2024-01-01 12:00:00"),
@@ -54,6 +54,20 @@ def test_time_stamps_give_a_rate_only_if_they_are_steady():
     samples = np.arange(1500)
     assert clock_rate(samples / 250.7 + np.random.default_rng(0).normal(0, 0.003, 1500) + 20 * (samples > 700)) == 250
     assert clock_rate(samples // 120 * 0.48 + samples % 120 * 5e-4 + samples // 60 * 0.1) is None
+
+
+def test_an_older_openbci_export_has_only_its_electrodes(tmp_path):
+    title = "%OpenBCI Raw EEG Data\n%Number of channels = 3\n%Sample Rate = 250.0 Hz\n%First Column = SampleIndex\n"
+    (tmp_path / "a.txt").write_text(title + lines("{n}, {0}, 0.{n}, 0.1, 0.9, 14:57:32.796, 155793688{n:04d}"))
+    np.testing.assert_allclose(open_recording(tmp_path / "a.txt").signal(), SIGNAL, rtol=1e-6)
+
+
+def test_a_marker_among_many_idle_columns_is_silenced_but_rare_spikes_are_not(tmp_path):
+    rare = np.zeros((100, 6))
+    rare[64:, -1] = 22
+    np.save(tmp_path / "a.npy", np.hstack([SIGNAL, rare]))
+    assert not open_recording(tmp_path / "a.npy", 250).signal()[:, 3:].any()
+    np.testing.assert_array_equal(open_recording(tmp_path / "a.npy", 50).signal()[:, 3:], rare)
 
 
 def test_an_unnamed_marker_column_is_silenced(tmp_path):

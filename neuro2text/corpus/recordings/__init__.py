@@ -6,6 +6,7 @@ from pathlib import Path
 
 from neuro2text.corpus.recordings.channels import is_signal
 from neuro2text.corpus.recordings.recording import MOST_CHANNELS, Event, Rate, Recording
+from neuro2text.corpus.trial import RAW_RATE
 from neuro2text.errors import InputError, reading
 
 __all__ = ["Event", "Recording", "open_recording"]
@@ -35,7 +36,7 @@ def signals_only(recording: Recording) -> Recording:
     path, samples, channels = recording.path, recording.samples, len(recording.channels)
     if not samples:
         raise InputError(f"{path}: it is empty")
-    if recording.rate > 100:
+    if recording.rate > RAW_RATE:
         transposed = channels > (samples if recording.seconds < 0.3 else 2 * samples)
     else:  # binned spikes often have more channels than frames
         transposed = channels > 512 and recording.seconds < 0.3

@@ -4,19 +4,23 @@ import re
 
 import numpy as np
 
+from neuro2text.corpus.trial import RAW_RATE
+
 TEXT_COLUMNS = ("text", "sentence", "transcript", "transcription", "word", "phrase", "prompt", "label", "labels")
 _MARKERS = "marker|mark|mrk|event|stim|stimulus|sti|trigger|trig|trg|status|cue|class|target|code|annotation"
 _OTHERS = (
     "time|timestamp|stamp|clock|date|index|idx|sample|counter|count|packet|package|id|unnamed|rate|"
     "epoch|trial|stage|phase|flag|subject|session|block|run|condition|split|response|button|"
-    "battery|interpolated|quality|cq|rawcq|impedance|acc|accel|accelerometer|gyro[xy]?|digital|analog|other|not used|"
-    "audio|mic|microphone|photo|photodiode|diode"
+    "battery|interpolated|quality|cq|rawcq|impedance|validation|fw|sync|digital|analog|other|not used|"
+    "acc|accel|accelerometer|gyro[xyz]?|gyroscope|magnetometer|audio|mic|microphone|photo|photodiode|diode"
 )
 _MARKER_NAME = re.compile(rf"\b({_MARKERS}|{'|'.join(TEXT_COLUMNS)})s?\b|marker|trigger|label|\bstim")
 _OTHER_NAME = re.compile(rf"\b({_OTHERS})s?\b|timestamp|battery")
 _EMOTIV_STREAM = re.compile(r"(eq|pow|mot|pm|mc|fe)[._][a-z]", re.IGNORECASE)
 FEWEST_SAMPLES = 50  # to judge a column by its values
 MARKER_CHANGES = 0.02  # share of the samples at which a marker changes, at most
+# Shares of the columns. Amplifiers add many idle ones, but among binned features those are quiet neurons' counts.
+BUSY_RAW_COLUMNS, BUSY_BINNED_COLUMNS = 1 / 4, 2 / 3
 
 
 def words_of(name: str) -> str:
@@ -34,13 +38,13 @@ def is_signal(name: str) -> bool:
     return not is_marker(name) and not _OTHER_NAME.search(words_of(name))
 
 
-def marker_columns(signal: np.ndarray) -> np.ndarray:
-    """Which columns hold whole numbers that hardly ever change, beside a majority that always do."""
+def marker_columns(signal: np.ndarray, rate: float) -> np.ndarray:
+    """Which columns hold whole numbers that hardly ever change, beside enough that always do."""
     changes = (signal[1:] != signal[:-1]).sum(0) / max(len(signal) - 1, 1)
     markers = changes < MARKER_CHANGES
-    if len(signal) < FEWEST_SAMPLES or (changes > 0.8).mean() < 2 / 3:
+    enough = BUSY_RAW_COLUMNS if rate > RAW_RATE else BUSY_BINNED_COLUMNS
+    if len(signal) < FEWEST_SAMPLES or (changes > 0.8).mean() < enough:
         return np.zeros_like(markers)
-    markers[markers] = (signal[:, markers] == signal[:, markers].round()).all(0) & np.isfinite(signal[:, markers]).all(
-        0
-    )
+    still = signal[:, markers]
+    markers[markers] = ((still == still.round()) & np.isfinite(still)).all(0)
     return markers

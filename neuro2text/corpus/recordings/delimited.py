@@ -20,6 +20,7 @@ SAMPLED_LINES = 24  # from all over the file, to see how it writes numbers
 _NUMBER = re.compile(r"[-+]?(\d[\d.,\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _TITLE_RATE = re.compile(r"sampl(?:e|ing)(?:[ _]?rate)?\s*[:=]\s*(?:eeg_)?(\d+(?:\.\d+)?)", re.IGNORECASE)
 _TITLE_NAMES = re.compile(r"\blabels:([^,]+)")  # Emotiv's older exports have no header line
+_TITLE_COUNT = re.compile(r"channels = (\d{1,2})\b.*First Column = SampleIndex", re.DOTALL)  # nor have OpenBCI's
 _CLOCK = re.compile(r"(original )?(t|ts|time|times|timestamps?|time stamp)( (s|sec|seconds|ms|hz))?")
 
 
@@ -131,6 +132,8 @@ def _header(above: list[list[str]], title: str, least: float) -> list[str]:
     """The nearest line with enough different names, which passes over a line of units."""
     if listed := _TITLE_NAMES.search(title):
         return listed[1].split()
+    if (counted := _TITLE_COUNT.search(title)) and "EXG Channel" not in title:
+        return ["Sample Index", *(f"EXG Channel {number}" for number in range(int(counted[1])))]
     for row in reversed(above):
         if len(set(filter(None, row))) > least or len(row) == least == 1:
             return [row[0].lstrip("#% "), *row[1:]]

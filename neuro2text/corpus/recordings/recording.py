@@ -50,7 +50,7 @@ class Recording:
         first = round(start * self.rate)  # the length is rounded apart, so that equal durations give equal lengths
         with reading(self.path, "a recording"), np.errstate(over="ignore"):
             signal = np.array(self.read(first, min(first + round((end - start) * self.rate), self.samples)), np.float32)
-        signal[:, marker_columns(signal)] = 0
+        signal[:, marker_columns(signal, self.rate)] = 0
         return signal
 
     def pick(self, names: Sequence[str]) -> Self:
