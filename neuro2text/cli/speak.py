@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from neuro2text.cli import Commands
+from neuro2text.cli.decode import add_calibration_option
 from neuro2text.errors import InputError, naming
 from neuro2text.io.output import check_replaceable
 from neuro2text.voice.options import DEFAULT_TTS_VOICE, DEFAULT_VOCODER, GRIFFIN_LIM
@@ -15,7 +16,10 @@ logger = logging.getLogger(__name__)
 def register(commands: Commands) -> None:
     parser = commands.add_parser("speak", help="turn signals into WAV files, or read decoded text aloud")
     parser.add_argument(
-        "input", type=Path, metavar="INPUT", help="a corpus or a recording; with --from-text, the output of `decode`"
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a corpus, table of trials or recording; with --from-text, the output of `decode`",
     )
     path = parser.add_mutually_exclusive_group(required=True)
     path.add_argument("--model", type=Path, help="one that was trained with --voice")
@@ -35,6 +39,7 @@ def register(commands: Commands) -> None:
         help=f"a SpeechBrain HiFi-GAN's name or folder, or {GRIFFIN_LIM}, which needs no download "
         f"(default: {DEFAULT_VOCODER})",
     )
+    add_calibration_option(parser)
     parser.set_defaults(run=_run)
 
 
@@ -50,6 +55,7 @@ def _run(options: Namespace) -> None:
 
 def _from_signals(options: Namespace) -> tuple[int, str]:
     from neuro2text.decoding.signals import read_trials
+    from neuro2text.models.calibration import calibrated
     from neuro2text.models.model import Model, column
     from neuro2text.voice.folder import write_speech
     from neuro2text.voice.vocoders import load_vocoder
@@ -61,7 +67,7 @@ def _from_signals(options: Namespace) -> tuple[int, str]:
     trials = read_trials(options.input, model, options.split, options.rate)
     ids = column(trials, "id")
     with naming(options.input):
-        mels = model.trial_frames(trials)
+        mels = model.trial_frames(trials) if options.no_calibration else calibrated(model, trials, Model.trial_frames)
     made_from = f"the signal, through the mel branch and {vocoder.name}"
     write_speech(options.out, ids, map(vocoder, mels), definition.sample_rate, made_from)
     return len(ids), made_from
@@ -72,8 +78,8 @@ def _from_text(options: Namespace) -> tuple[int, str]:
     from neuro2text.voice.folder import write_speech
     from neuro2text.voice.tts import Tts
 
-    if options.vocoder or options.split or options.rate:
-        raise InputError("--vocoder, --split and --rate do not apply to --from-text")
+    if options.vocoder or options.split or options.rate or options.no_calibration:
+        raise InputError("--vocoder, --split, --rate and --no-calibration do not apply to --from-text")
     rows = read_rows(options.input, ["text"]) if options.input.is_file() else []
     if not rows or not all(isinstance(row.get("text"), str) for row in rows):
         raise InputError(f"{options.input}: --from-text reads what `neuro2text decode` writes, with a text in each row")

@@ -174,7 +174,8 @@ class Model:
         return self.units == "characters" and self.spec.model.head.kind == "ctc"
 
     def knows(self, session: str) -> bool:
-        return session in self.sessions
+        """An unnamed session does not say which sitting a trial is from."""
+        return bool(session) and session in self.sessions
 
     def session_index(self, session: str) -> int:
         return self.sessions.index(session) if session in self.sessions else NEW_SESSION
