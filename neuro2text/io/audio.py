@@ -1,5 +1,7 @@
 """Sound files, and changes of sample rate."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from neuro2text.errors import InputError, reading
 from neuro2text.io.output import output_file
 
 AUDIO_SUFFIXES = (".flac", ".wav", ".ogg", ".mp3")
+PIECE_SAMPLES = 1 << 18
 
 
 def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
@@ -17,14 +20,41 @@ def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
     return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    # `open` says what is wrong with a path. Reading through it would need callbacks, which swallow Ctrl-C.
+    with reading(path, "audio"), path.open("rb"), soundfile.SoundFile(path) as file:
+        if not file.frames:
+            raise InputError(f"{path}: this audio is empty")
+        yield file
+
+
+def _mono(file: soundfile.SoundFile, samples: int = -1) -> np.ndarray:
+    mono = file.read(samples, "float32", always_2d=True).mean(1)
+    if not np.isfinite(mono).all():
+        raise InputError(f"{file.name}: this audio holds NaN or infinity")
+    return mono
+
+
+def audio_seconds(path: Path) -> float:
+    with _opened(path) as file:
+        return file.frames / file.samplerate
+
+
 def read_audio(path: Path, rate: float) -> np.ndarray:
     """(samples,) float32 at `rate`; several channels are averaged."""
-    # `open` says what is wrong with a path. Reading through it would need callbacks, which swallow Ctrl-C.
-    with reading(path, "audio"), path.open("rb"):
-        samples, stored_rate = soundfile.read(path, dtype="float32", always_2d=True)
-    if not samples.size or not np.isfinite(samples).all():
-        raise InputError(f"{path}: this audio is empty or holds NaN")
-    return resample(samples.mean(1), stored_rate, rate)
+    with _opened(path) as file:
+        return resample(_mono(file), file.samplerate, rate)
+
+
+def audio_pieces(path: Path, rate: float) -> Iterator[np.ndarray]:
+    """As `read_audio`, some seconds at a time."""
+    with _opened(path) as file:
+        stream = soxr.ResampleStream(file.samplerate, rate, 1)
+        size = -1 if file.format == "MP3" else PIECE_SAMPLES  # libsndfile garbles an MP3 that is read in pieces
+        while len(piece := _mono(file, size)):
+            yield stream.resample_chunk(piece)
+        yield stream.resample_chunk(piece, last=True)
 
 
 def write_wav(path: Path, samples: np.ndarray, rate: int, comment: str = "") -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from neuro2text.corpus.recordings import open_recording
 from neuro2text.corpus.recordings.recording import Rate
 from neuro2text.errors import InputError, naming, reading
-from neuro2text.io.audio import AUDIO_SUFFIXES, read_audio
-from neuro2text.precoss.front_end import AUDIO_RATE, RATE, auditory_bands, speech_envelope
+from neuro2text.io.audio import AUDIO_SUFFIXES, audio_pieces
+from neuro2text.io.progress import progress
+from neuro2text.precoss.front_end import AUDIO_RATE, RATE, band_pieces, speech_envelope
 
 USUAL_NAME = "envelope"
 Envelopes = tuple[dict[str, np.ndarray], float]  # by row or channel name, or "" for the only one; and their rate
@@ -18,7 +19,8 @@ def read_envelopes(path: Path, name: str | None = None, rate: float | None = Non
     """`name` picks an array or a column. `rate` is needed where the file states none."""
     with naming(path):
         if path.suffix.lower() in AUDIO_SUFFIXES:
-            return {"": speech_envelope(auditory_bands(read_audio(path, AUDIO_RATE)))}, RATE
+            pieces = progress(band_pieces(audio_pieces(path, AUDIO_RATE)), "filtering", unit=" pieces")
+            return {"": np.concatenate([np.empty(0), *map(speech_envelope, pieces)])}, RATE
         if path.suffix.lower() in (".npy", ".npz"):
             return _from_arrays(path, name, rate)
         recording = open_recording(path, rate)

@@ -1,6 +1,6 @@
 """What the model hears: a six-channel auditory spectrogram and the slow amplitude modulation, one sample per ms."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -13,7 +13,6 @@ AUDIO_RATE = 16000
 RATE = 1000
 SHORTEST_SECONDS = 0.1
 INTEGRATION_MS = 8
-PIECE_SAMPLES = 1 << 18  # filtered at a time, which keeps an hour of audio quick and small
 # The published front end only ever uses its 128 filters in groups of four, so one filter stands for each group.
 BAND_HZ = 440 * 2 ** ((np.arange(32) * 4 - 29.5) / 24)
 CHANNEL_STARTS = [0, 5, 10, 15, 20, 25]
@@ -38,29 +37,40 @@ def _filters() -> list[tuple[np.ndarray, np.ndarray]]:
     return [gammatone(hz, "iir", fs=AUDIO_RATE) for hz in BAND_HZ]
 
 
-def auditory_bands(audio: np.ndarray) -> Iterator[np.ndarray]:
-    """Gammatone filters, half-wave rectified and integrated: 16 kHz audio to 32 bands of (ms,), lowest first."""
-    step = AUDIO_RATE // RATE
-    audio = audio[: len(audio) // step * step].astype(np.float64)
+def auditory_bands(audio: np.ndarray) -> np.ndarray:
+    """Gammatone filters, half-wave rectified and integrated: 16 kHz audio to (32, ms), lowest band first."""
     if len(audio) < SHORTEST_SECONDS * AUDIO_RATE or not np.ptp(audio):
         raise InputError(f"the audio is silent, or shorter than {SHORTEST_SECONDS} s")
-    audio -= audio.mean()
-    for numerator, denominator in _filters():
-        state, rectified = np.zeros(len(denominator) - 1), np.empty(len(audio) // step)
-        for start in range(0, len(audio), PIECE_SAMPLES):
-            filtered, state = lfilter(numerator, denominator, audio[start : start + PIECE_SAMPLES], zi=state)
-            sums = np.maximum(filtered, 0).reshape(-1, step) @ np.ones(step)
-            rectified[start // step :][: len(sums)] = sums
-        yield lfilter([1], [1, -np.exp(-1 / INTEGRATION_MS)], rectified)
+    return next(band_pieces([audio]))
 
 
-def spectrogram(bands: Sequence[np.ndarray]) -> np.ndarray:
+def band_pieces(audio: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The same for audio that comes in pieces, which need not fit in memory together."""
+    step, rest, offset = AUDIO_RATE // RATE, np.empty(0), None
+    states, integrals = [np.zeros(len(poles) - 1) for _, poles in _filters()], np.zeros((len(BAND_HZ), 1))
+    for piece in audio:
+        samples = np.concatenate([rest, piece])
+        samples, rest = np.split(samples, [len(samples) // step * step])
+        if not len(samples):
+            continue
+        offset = samples.mean() if offset is None else offset
+        samples, rectified = samples - offset, np.empty((len(BAND_HZ), len(samples) // step))
+        for band, (numerator, denominator) in enumerate(_filters()):
+            filtered, states[band] = lfilter(numerator, denominator, samples, zi=states[band])
+            rectified[band] = np.maximum(filtered, 0).reshape(-1, step) @ np.ones(step)
+        bands, integrals = lfilter([1], [1, -np.exp(-1 / INTEGRATION_MS)], rectified, zi=integrals)
+        yield bands
+
+
+def spectrogram(bands: np.ndarray) -> np.ndarray:
     """(ms, 6). Each channel is scaled to its published mean, because the filters are not the authors'."""
     channels = np.add.reduceat(bands, CHANNEL_STARTS).T
+    if not channels.any(0).all():
+        raise InputError("the audio is silent from its first syllable on")
     return channels * CHANNEL_MEANS / channels.mean(0)
 
 
-def speech_envelope(bands: Iterable[np.ndarray]) -> np.ndarray:
+def speech_envelope(bands: np.ndarray) -> np.ndarray:
     """(ms,), weighted towards the bands that carry vowels."""
     return np.asarray(sum(weight * band for weight, band in zip(BAND_WEIGHTS, bands, strict=True)))
 

@@ -52,6 +52,9 @@ class Matches:
     def __add__(self, other: "Matches") -> "Matches":
         return Matches(self.hits + other.hits, self.marked + other.marked, self.true + other.true)
 
+    def __str__(self) -> str:
+        return "precision {precision:.1f}%, recall {recall:.1f}%".format_map(self.scores)
+
     @property
     def scores(self) -> dict[str, float]:
         return {

@@ -7,8 +7,10 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from neuro2text.errors import InputError
+from neuro2text.precoss.front_end import RATE
 from neuro2text.precoss.inference import Beliefs, Listener
 from neuro2text.precoss.sentence import NO_SYLLABLE, Sentence, labels_by_ms
+from neuro2text.precoss.theta import TRIGGER_HEIGHT
 from neuro2text.precoss.variants import VARIANTS
 
 PIECE_MS = 250  # a whole sentence's covariances need not fit in memory
@@ -23,6 +25,11 @@ class Recognition:
     segments: np.ndarray  # (cycles, 3): start, end and the winning unit
     score: float  # percent of the ms up to the last syllable's end in which the right unit won
     log_likelihood: float  # of the true syllables: the sum of each one's mean over its ms
+
+    @property
+    def trigger_times(self) -> np.ndarray:
+        """Seconds from the first onset."""
+        return find_peaks(self.trigger, height=TRIGGER_HEIGHT / 2, distance=PEAK_DISTANCE_MS)[0] / RATE
 
 
 def recognise(sentence: Sentence, variant: str = "A") -> Recognition:

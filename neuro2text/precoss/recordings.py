@@ -5,7 +5,9 @@ from pathlib import Path
 
 from neuro2text.corpus.readers.arctic import ALIGNMENTS, Recording, Span, read_recordings
 from neuro2text.errors import InputError, naming
+from neuro2text.io.audio import audio_seconds
 from neuro2text.io.tables import parse_number, read_table
+from neuro2text.precoss.front_end import RATE
 from neuro2text.precoss.sentence import syllable_spans
 
 
@@ -16,7 +18,7 @@ def read_syllables(source: Path) -> list[Recording]:
         recordings = _from_table(source)
     for recording in recordings:
         with naming(f"{source}, {recording.id}"):
-            syllable_spans(syllable_times(recording))
+            syllable_spans(syllable_times(recording), round(audio_seconds(recording.audio) * RATE))
     return recordings
 
 

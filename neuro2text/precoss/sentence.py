@@ -12,6 +12,7 @@ from neuro2text.precoss.dynamics import GAMMA_UNITS
 from neuro2text.precoss.front_end import RATE, auditory_bands, modulation, spectrogram, speech_envelope
 
 MOST_SYLLABLES = 100  # each is a unit of the filter, whose cost grows with their square
+LONGEST_SECONDS = 300  # of the audio, which is heard to its end
 SLACK_MS = 20  # by which rounded times may overlap, or pass the end of the audio
 PULSE_MS = 1.5
 NO_SYLLABLE = -1
@@ -27,16 +28,13 @@ class Sentence:
     @classmethod
     def from_audio(cls, audio: np.ndarray, syllables: Sequence[tuple[float, float]]) -> Self:
         """`audio` is (samples,) at 16 kHz, and each syllable is its start and end in seconds."""
-        return cls.from_bands(list(auditory_bands(audio)), syllables)
+        return cls.from_bands(auditory_bands(audio), syllables)
 
     @classmethod
-    def from_bands(cls, bands: Sequence[np.ndarray], syllables: Sequence[tuple[float, float]]) -> Self:
-        spans, length = syllable_spans(syllables), len(bands[0])
-        if spans[-1, 0] >= length or spans[-1, 1] > length + SLACK_MS:
-            raise InputError(f"its syllables run to {syllables[-1][1]:g} s, but its audio ends at {length / RATE:g} s")
+    def from_bands(cls, bands: np.ndarray, syllables: Sequence[tuple[float, float]]) -> Self:
+        spans = syllable_spans(syllables, bands.shape[1])
         first = spans[0, 0]
-        spans = spans.clip(max=length) - first
-        heard = spectrogram([band[first:] for band in bands])
+        spans, heard = spans - first, spectrogram(bands[:, first:])
         templates = np.stack([template(heard[start : end + 1]) for start, end in spans])
         return cls(heard, modulation(speech_envelope(bands), RATE)[first:], spans, templates)
 
@@ -60,15 +58,20 @@ class Sentence:
         return labels_by_ms(np.column_stack([self.spans, np.arange(len(self.spans))]), len(self.modulation))
 
 
-def syllable_spans(syllables: Sequence[tuple[float, float]]) -> np.ndarray:
+def syllable_spans(syllables: Sequence[tuple[float, float]], audio_ms: int) -> np.ndarray:
     """Checks times in seconds, and returns them in ms."""
     if not 1 <= len(syllables) <= MOST_SYLLABLES:
         raise InputError(f"it has {len(syllables)} syllables; a sentence needs from 1 to {MOST_SYLLABLES}")
+    if audio_ms > LONGEST_SECONDS * RATE:
+        raise InputError(f"its audio lasts {audio_ms / RATE:g} s; cut it into sentences of at most {LONGEST_SECONDS} s")
     spans = np.round(np.array(syllables) * RATE)
     for (_, earlier_end), (start, end) in pairwise([(0, 0), *spans]):
         if not max(earlier_end - SLACK_MS, 0) <= start < end < np.inf:
-            raise InputError(f"the syllable from {start / RATE:g} to {end / RATE:g} s is empty, or overlaps the last")
-    return spans.astype(int)
+            cause = "is empty, starts before 0, or overlaps the last"
+            raise InputError(f"the syllable from {start / RATE:g} to {end / RATE:g} s {cause}")
+    if spans[-1, 0] >= audio_ms or spans[-1, 1] > audio_ms + SLACK_MS:
+        raise InputError(f"its syllables run to {syllables[-1][1]:g} s, but its audio ends at {audio_ms / RATE:g} s")
+    return spans.astype(int).clip(max=audio_ms)
 
 
 def template(frames: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ def precoss_sections(results: Results, out: Path) -> list[Section]:
     return [
         Section("Scores", [Notice(CLOSED_SET), _scores(results), spread]),
         Section("One sentence", sentence),
-        Section("Syllable onsets from the theta module alone", [_onsets(results)]),
+        Section("Syllable onsets from the theta module", [_onsets(results)]),
         Section("Compressed speech", [_compressed(results)] if results["compressed"] else []),
         Section("Paired tests", [_tests(results)] if results["paired_tests"] else []),
     ]

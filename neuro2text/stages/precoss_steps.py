@@ -47,7 +47,7 @@ def hear_all(recordings: Sequence[Recording], variants: Sequence[str], factors: 
 
 def _hear(recording: Recording, variants: Sequence[str], factors: Sequence[float]) -> dict[str, Any]:
     started = time.thread_time()
-    bands, times = list(auditory_bands(read_audio(recording.audio, AUDIO_RATE))), syllable_times(recording)
+    bands, times = auditory_bands(read_audio(recording.audio, AUDIO_RATE)), syllable_times(recording)
     sentence, envelope = Sentence.from_bands(bands, times), speech_envelope(bands)
     front_end_seconds = time.thread_time() - started
 
@@ -59,23 +59,31 @@ def _hear(recording: Recording, variants: Sequence[str], factors: Sequence[float
             found[name] = {
                 "score": result.score,
                 "segments": result.segments.tolist(),
+                "triggers": result.trigger_times.tolist(),
                 "log_likelihood": result.log_likelihood,
                 "seconds": front_end_seconds + time.thread_time() - started,
             }
         return {"spans": heard.spans.tolist(), "variants": found}
 
     compressed = [name for name in COMPRESSED_VARIANTS if name in variants]
+    heard = run(sentence, variants)
+    inside = (
+        {"inside_variant_A": [times[0][0] + each for each in heard["variants"]["A"]["triggers"]]}
+        if "A" in variants
+        else {}
+    )
     return {
         "id": recording.id,
         "split": "test",
         "duration": len(envelope) / RATE,
-        **run(sentence, variants),
+        **heard,
         "compressed": {f"{factor:g}": run(sentence.compressed(factor), compressed) for factor in factors if compressed},
         "true_onsets": [start for start, _ in times],
         "onsets": {
             "audio": mark_onsets(envelope, RATE).tolist(),
             "envelope_at_64_hz": mark_onsets(resample(envelope, RATE, EEG_RATE), EEG_RATE).tolist(),
             "published_coupling": mark_onsets(envelope, RATE, COUPLING).tolist(),
+            **inside,
         },
     }
 

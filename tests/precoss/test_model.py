@@ -2,14 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.integrate import solve_ivp
 from scipy.signal import find_peaks
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from neuro2text.errors import InputError
-from neuro2text.precoss.dynamics import first_state, flow, state_log_precisions
-from neuro2text.precoss.front_end import auditory_bands, modulation
+from neuro2text.io.audio import read_audio, resample
+from neuro2text.precoss.dynamics import TRACKER, first_state, flow, state_log_precisions
+from neuro2text.precoss.envelopes import read_envelopes
+from neuro2text.precoss.front_end import auditory_bands, modulation, speech_envelope
 from neuro2text.precoss.inference import STATE_NOISE_SHARE, Listener
 from neuro2text.precoss.recognition import cycle_winners, log_density, recognise, score
 from neuro2text.precoss.sentence import Sentence, template
@@ -151,17 +154,29 @@ def test_compression_shortens_the_sound_and_keeps_the_templates(sentence):
 
 
 def test_the_front_end_places_a_tone_and_signs_a_swell():
-    bands = np.array(list(auditory_bands(np.sin(2 * np.pi * 1000 * np.arange(8000) / 16000))))
+    bands = auditory_bands(np.sin(2 * np.pi * 1000 * np.arange(8000) / 16000))
     assert bands.shape == (32, 500)
     assert 180 * 2 ** ((bands[:, -1].argmax() + 0.5) / 6) == pytest.approx(1000, rel=0.08)
     swell = modulation(np.bartlett(40), 100)
     assert swell[100] < 0 < swell[330]
 
 
-def test_the_filters_carry_on_from_piece_to_piece(chant, monkeypatch):
-    whole = next(auditory_bands(chant[0]))
-    monkeypatch.setattr("neuro2text.precoss.front_end.PIECE_SAMPLES", 1600)
-    assert next(auditory_bands(chant[0])) == pytest.approx(whole)
+@pytest.mark.parametrize(("name", "rate"), [("a.wav", 16000), ("a.flac", 44100), ("a.ogg", 22050), ("a.mp3", 16000)])
+def test_a_file_heard_in_pieces_gives_the_whole_files_envelope(chant, tmp_path, monkeypatch, name, rate):
+    soundfile.write(path := tmp_path / name, np.column_stack([resample(chant[0], 16000, rate)] * 2), rate)
+    whole = speech_envelope(auditory_bands(read_audio(path, 16000)))
+    monkeypatch.setattr("neuro2text.io.audio.PIECE_SAMPLES", 1001)
+    assert read_envelopes(path)[0][""] == pytest.approx(whole, abs=1e-3 * whole.max())
+
+
+def test_the_tracker_follows_the_modulation_with_a_lag_of_100_ms():
+    """A resting theta fires every 200 ms, and one whose tracker has reached 1 every 147."""
+    listener = Listener(np.zeros((2, 6, 8)), VARIANTS["A"])
+    listener.hear(np.zeros((1000, 6)), np.zeros(1000), np.zeros(1000))
+    listener.hear(np.zeros((100, 6)), np.ones(100), np.zeros(100))
+    assert listener._filter.mean[TRACKER] == pytest.approx(1 - 1 / np.e, abs=0.03)
+    trigger = listener.hear(np.zeros((1200, 6)), np.ones(1200), np.zeros(1200)).trigger
+    assert np.diff(find_peaks(trigger, 0.3)[0])[-1] == pytest.approx(100 / np.sqrt(0.25 + 0.21), abs=2)
 
 
 @pytest.mark.parametrize(

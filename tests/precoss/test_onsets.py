@@ -65,3 +65,21 @@ def test_the_command_reads_arrays_tables_and_audio(tmp_path, monkeypatch, capsys
     assert lines("speech.wav", "--reference", "true.csv")[0]["recall"] > 85
     assert main(["onsets", "decoded.npz", "--key", "other"]) == 1
     assert "choose among envelope, decoded" in capsys.readouterr().err
+
+
+def test_each_file_is_scored_against_its_own_times(tmp_path, monkeypatch, capsys):
+    def recalls(*arguments):
+        assert main(["onsets", *arguments, "--rate", "64"]) == 0
+        return [json.loads(line)["recall"] for line in capsys.readouterr().out.splitlines()]
+
+    monkeypatch.chdir(tmp_path)
+    delays = {"a.npy": 0, "b.npy": 7, "c.npy": 0}
+    for name, delay in delays.items():
+        np.save(name, np.roll(swells(64), delay))
+    lines = (f"{name},{time + delays[name] / 64}\n" for name in ("a.npy", "b.npy") for time in ONSETS)
+    (tmp_path / "times.csv").write_text("audio,start\n" + "".join(lines))
+    assert min(recalls("a.npy", str(tmp_path / "b.npy"), "--reference", "times.csv")) > 90
+    assert main(["onsets", "c.npy", "--rate", "64", "--reference", "times.csv"]) == 1
+    assert main(["onsets", "a.npy", "--rate", "64", "--out", "marks.jsonl"]) == 0
+    delayed, same = recalls("b.npy", "c.npy", "--reference", "marks.jsonl")
+    assert delayed < 30 and same == 100
