@@ -46,7 +46,8 @@ class Recording:
         """(samples, channels) float32 between two times in seconds. Unnamed marker columns are zeroed."""
         end = self.seconds if end is None else end
         if not 0 <= start < end <= self.seconds + END_SLACK:
-            raise InputError(f"{self.path}: {start:g} to {end:g} s is not a stretch of its {self.seconds:g} s")
+            hint = "; give times in seconds, not samples or milliseconds" * (end > 2 * self.seconds)
+            raise InputError(f"{self.path}: {start:g} to {end:g} s is not a stretch of its {self.seconds:g} s{hint}")
         first = round(start * self.rate)  # the length is rounded apart, so that equal durations give equal lengths
         with reading(self.path, "a recording"), np.errstate(over="ignore"):
             signal = np.array(self.read(first, min(first + round((end - start) * self.rate), self.samples)), np.float32)
