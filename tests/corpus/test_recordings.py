@@ -186,3 +186,10 @@ def test_a_truncated_edf_is_refused(samples, tmp_path):
     (tmp_path / "a.edf").write_bytes((samples / "recordings/test.edf").read_bytes()[:500_000])
     with pytest.raises(InputError, match="cut short"):
         open_recording(tmp_path / "a.edf")
+
+
+def test_the_times_of_fieldtrip_trials_are_not_taken_for_a_signal(tmp_path):
+    trials = np.array([SIGNAL.T, SIGNAL.T, None], object)[:2]
+    savemat(tmp_path / "a.mat", {"data": {"trial": trials, "time": np.ones((200, 100)), "fsample": 128}})
+    with pytest.raises(InputError, match="it holds 2 trials"):
+        open_recording(tmp_path / "a.mat")

@@ -124,12 +124,14 @@ def test_a_split_column_cannot_put_held_out_samples_into_training(seed):
 
 
 def test_names_in_another_letter_case_are_the_same_names(tmp_path):
-    np.save(tmp_path / "a.npy", SIGNAL)
-    rows = "a.npy,Yes,0,1,Ann,Day1\na.npy,yes,1,2,ANN,day1\na.npy,no,2,3,ann,DAY2\n"
+    (tmp_path / "raw").mkdir()
+    np.save(tmp_path / "raw/a.npy", SIGNAL)
+    rows = "raw/a.npy,Yes,0,1,Ann,Day1\nRaw/A.npy,yes,1,2,ANN,day1\nRAW/A.NPY,no,2,3,ann,DAY2\n"
     (tmp_path / "trials.csv").write_text("path,text,start,end,subject,session\n" + rows)
     corpus = prepare(tmp_path / "trials.csv", "--rate", "250")
     assert (corpus.column("subject"), corpus.sessions) == (["Ann"] * 3, ["Day1", "DAY2"])
     assert corpus.column("text") == ["Yes", "yes", "no"]
+    assert corpus.column("id") == ["a_0000", "a_0001", "a_0002"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The table of trials that a lab keeps: one row a trial, with a `path` and a `text`."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,6 +33,35 @@ COLUMNS = {
 NAMES = ("subject", "session", "block", "condition")  # in which letter case does not matter
 _UNIT = re.compile(r"_?[(\[](s|sec|seconds|hz)[)\]]$|_(s|sec|seconds|hz)$")
 
+logger = logging.getLogger(__name__)
+
+
+class _Files:
+    """Finds a table's files from its own folder, or else from the working one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._entries = folder, dict[Path, dict[str, list[Path]]]()
+
+    def find(self, cell: str) -> Path:
+        if not cell:
+            raise InputError("it has no path")
+        path = Path(cell.replace("\\", "/")).expanduser()
+        for place in (self.folder / path, path):
+            if (found := self._in_any_case(place)).exists():
+                return found
+        raise InputError(f"there is no file {self.folder / path}")
+
+    def _in_any_case(self, path: Path) -> Path:
+        """Letter case does not matter where most tables are typed."""
+        if path.exists() or not (parent := self._in_any_case(path.parent)).is_dir():
+            return path
+        if parent not in self._entries:
+            self._entries[parent] = {}
+            for entry in parent.iterdir():
+                self._entries[parent].setdefault(entry.name.casefold(), []).append(entry)
+        alike = self._entries[parent].get(path.name.casefold(), [])
+        return alike[0] if len(alike) == 1 else path
+
 
 def read_cuts(path: Path) -> tuple[list[Cut], bool]:
     """The rows, and whether they are whole recordings whose own events are to give the trials."""
@@ -46,18 +76,20 @@ def read_cuts(path: Path) -> tuple[list[Cut], bool]:
     for name in (found[column] for column in NAMES if column in found):
         for row, cell in zip(rows, one_spelling([row[name] for row in rows], str.casefold), strict=True):
             row[name] = cell
-    cuts = []
+    if "text" not in found and (unread := [name for name in header if name and name not in found.values()]):
+        logger.warning("%s: it has no column named text, and does not use %s", path, ", ".join(unread))
+    cuts, files = [], _Files(path.parent)
     for number, row in enumerate(rows, 1):
         cells = {column: row[found[column]] if column in found else "" for column in COLUMNS}
         if cells["path"] or cells["text"]:  # rows of units or totals have neither
             with naming(f"{path}, row {number}"):
-                cuts.append(_cut(path.parent, cells))
+                cuts.append(_cut(files, cells))
     if not cuts:
         raise InputError(f"{path}: there are no trials in it")
     return cuts, not {"text", "id", "start", "end", "duration"} & found.keys()
 
 
-def _cut(folder: Path, row: Mapping[str, str]) -> Cut:
+def _cut(files: _Files, row: Mapping[str, str]) -> Cut:
     split = split_name(row["split"])
     if split and not _is_split(split):
         raise InputError(f"its split is {row['split']!r}; choose from {', '.join(SPLITS)}")
@@ -65,7 +97,7 @@ def _cut(folder: Path, row: Mapping[str, str]) -> Cut:
     if start is None and row["start"] and (end or duration):
         raise InputError(f"its start is {row['start']!r}, which is not a number")
     return Cut(
-        path=_file(folder, row["path"]),
+        path=files.find(row["path"]),
         start=start or 0.0,
         end=end if end is not None or duration is None else (start or 0.0) + duration,
         text=row["text"] or None,
@@ -76,23 +108,12 @@ def _cut(folder: Path, row: Mapping[str, str]) -> Cut:
         block=row["block"],
         condition=row["condition"],
         split=split if _is_split(split) else None,
-        audio=_file(folder, row["audio"]) if row["audio"] else None,
+        audio=files.find(row["audio"]) if row["audio"] else None,
     )
 
 
 def _is_split(name: str) -> TypeGuard[Split]:
     return name in SPLITS
-
-
-def _file(folder: Path, cell: str) -> Path:
-    """From the table's own folder, or else from the working one."""
-    if not cell:
-        raise InputError("it has no path")
-    path = Path(cell.replace("\\", "/")).expanduser()
-    for place in (folder / path, path):
-        if place.exists():
-            return place
-    raise InputError(f"there is no file {folder / path}")
 
 
 def _is_blank(cell: str) -> bool:

@@ -11,6 +11,7 @@ from neuro2text.errors import InputError
 
 SIGNAL_NAMES = ("features", "data", "signal", "eeg", "emg", "ecog", "x", "trial")
 RATE_NAMES = ("rate", "fs", "sfreq", "srate", "fsample", "sample_rate", "sampling_rate")
+CLOCK_NAMES = ("t", "time", "times", "timestamps")
 CHANNEL_NAMES = ("channels", "ch_names", "channel_names", "clab", "label", "labels")
 
 
@@ -45,15 +46,21 @@ def _flatten(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _signal(path: Path, variables: Mapping[str, Any]) -> np.ndarray:
+    if isinstance(variables.get("trial"), list):  # FieldTrip's cells
+        raise InputError(f"{path}: it holds {len(variables['trial'])} trials; save each trial on its own")
     arrays = {
         name: value
         for name, value in variables.items()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.ndim
+        if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.ndim and name not in CLOCK_NAMES
     }
     matrices = [name for name, array in arrays.items() if array.ndim > 1]
     names = [name for name in SIGNAL_NAMES if name in (matrices or arrays)][:1] or matrices or list(arrays)
     if len(names) != 1:
-        cause = f"it has several arrays ({', '.join(names)}); name the signal data" if names else "it has no numbers"
+        cause = (
+            f"it has several arrays ({', '.join(names)}); name the signal data"
+            if names
+            else "it has no plain array of real numbers"
+        )
         raise InputError(f"{path}: {cause}")
     array = arrays[names[0]]
     if array.ndim > 2 and (array := array.squeeze()).ndim > 2:

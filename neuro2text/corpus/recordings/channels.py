@@ -6,7 +6,18 @@ import numpy as np
 
 from neuro2text.corpus.trial import RAW_RATE
 
-TEXT_COLUMNS = ("text", "sentence", "transcript", "transcription", "word", "phrase", "prompt", "label", "labels")
+TEXT_COLUMNS = (
+    "text",
+    "sentence",
+    "transcript",
+    "transcription",
+    "utterance",
+    "word",
+    "phrase",
+    "prompt",
+    "label",
+    "labels",
+)
 _MARKERS = "marker|mark|mrk|event|stim|stimulus|sti|trigger|trig|trg|status|cue|class|target|code|annotation"
 _OTHERS = (
     "time|timestamp|stamp|clock|date|index|idx|sample|counter|count|packet|package|id|unnamed|rate|"
