@@ -1,6 +1,8 @@
 """The `neuro2text` command. Each module adds its commands, and imports heavy libraries only when one runs."""
 
 import argparse
+import atexit
+import gc
 import logging
 import shlex
 import signal
@@ -31,9 +33,16 @@ def unwind_on_signals() -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
+def _collect_less_often() -> None:
+    """Libraries and lexicons make a million lasting objects. Scanning them over and over took a quarter of start-up."""
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # otherwise the process is the caller's
         unwind_on_signals()
+        _collect_less_often()
     options = parse(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("neuro2text").setLevel(logging.INFO)
