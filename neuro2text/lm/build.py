@@ -12,12 +12,12 @@ from neuro2text.errors import InputError, reading
 from neuro2text.io.output import check_replaceable, writing
 from neuro2text.io.text_files import read_text
 from neuro2text.lm.config import LmConfig
-from neuro2text.lm.kenlm_binary import MAGIC, KenlmBinary
 from neuro2text.lm.numbering import number_words
 from neuro2text.lm.pronunciations import Pronunciations
 from neuro2text.lm.sources import excluded_lines, sentence_blocks
 from neuro2text.lm.store import KIND, LanguageModel
 from neuro2text.ngram.estimate import estimate
+from neuro2text.ngram.kenlm_binary import MAGIC, KenlmBinary
 from neuro2text.ngram.model import SPECIAL_WORDS, UNKNOWN, Ngram
 from neuro2text.ngram.prune import prune
 from neuro2text.text.lexicon import Lexicon, english_lexicon, read_lexicon

@@ -13,9 +13,9 @@ import xxhash
 
 from neuro2text.errors import InputError, reading
 from neuro2text.io.output import check_folder, output_folder, write_json
-from neuro2text.lm.kenlm_binary import KenlmBinary
 from neuro2text.lm.pronunciations import Pronunciations
 from neuro2text.lm.structure import check_structure
+from neuro2text.ngram.kenlm_binary import KenlmBinary
 from neuro2text.ngram.model import END, SPECIAL_WORDS, UNKNOWN, Ngram, score_words
 from neuro2text.text.lexicon import english_lexicon
 from neuro2text.text.normalise import Rule

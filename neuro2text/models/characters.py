@@ -5,21 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro2text.errors import InputError, import_extra, reading
+from neuro2text.errors import InputError, import_extra
 from neuro2text.io.progress import progress
+from neuro2text.ngram.kenlm_binary import KenlmBinary
 from neuro2text.text.tokens import BLANK, SIL
 
 
 def search_characters(log_probs: Iterable[np.ndarray], tokens: Sequence[str], lm: Path, weight: float) -> list[str]:
     """`lm` is a word n-gram, as ARPA or a KenLM binary."""
     import_extra("kenlm", "characters")
-    pyctcdecode = import_extra("pyctcdecode", "characters")
+    import_extra("pyctcdecode", "characters")
     if not lm.is_file():
         raise InputError(f"{lm}: a character model needs an ARPA or KenLM file; `neuro2text lm export` writes one")
     alphabet = [{BLANK: "", SIL: " "}.get(token, token) for token in tokens]
-    with reading(lm, "a KenLM language model"):
-        decoder = pyctcdecode.build_ctcdecoder(alphabet, str(lm), alpha=weight)
-    try:
-        return [decoder.decode(trial) for trial in progress(log_probs, "searching", unit="trial")]
-    finally:
-        decoder.cleanup()
+    model = KenlmBinary(lm)
+    return [model.spell(trial, alphabet, weight) for trial in progress(log_probs, "searching", unit="trial")]

@@ -1,6 +1,7 @@
 """A crash in compiled code would end the test process itself."""
 
 from dataclasses import replace
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from neuro2text.errors import InputError
 from neuro2text.lm.build import import_lm
 from neuro2text.lm.config import LmConfig
 from neuro2text.lm.store import LanguageModel
+from neuro2text.models.characters import search_characters
 
 ARRAYS = ["word", "log_prob", "suffix", "backoff", "first_child", "lm_word", "first_phone", "phones"]
 
@@ -52,6 +54,18 @@ def test_a_kenlm_binary_that_crashes_kenlm_is_an_error(samples, tmp_path):
         (tmp_path / "lm.bin").write_bytes(damaged)
         with pytest.raises(InputError, match=r"lm\.bin.*KenLM"):
             import_lm(tmp_path / "lm.bin", tmp_path / "lm", LmConfig()).scores(text.splitlines())
+
+
+def test_a_kenlm_binary_that_crashes_the_character_search_is_an_error(samples, tmp_path):
+    pytest.importorskip("pyctcdecode")
+    whole, tokens = (samples / "ngram/small.trie.bin").read_bytes(), ["<blank>", "SIL", *ascii_lowercase]
+    said = [word for word in (samples / "ngram/small.txt").read_text().split()[:60] if word.isalpha()]
+    path = [number for word in said for token in (*word, "SIL") for number in (tokens.index(token), 0)]
+    log_probs = np.log(np.eye(len(tokens))[path] * 0.9972 + 1e-4)
+    assert search_characters([log_probs], tokens, samples / "ngram/small.trie.bin", 0.5) == [" ".join(said)]
+    (tmp_path / "lm.bin").write_bytes(whole[:30_000] + np.random.default_rng(0).bytes(40_000) + whole[70_000:])
+    with pytest.raises(InputError, match=r"lm\.bin.*KenLM"):
+        search_characters([log_probs], tokens, tmp_path / "lm.bin", 0.5)
 
 
 def test_export_refuses_to_write_over_its_other_output_or_its_model(lm, tmp_path):

@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from neuro2text.errors import InputError, import_extra, reading
-from neuro2text.lm import kenlm_worker
+from neuro2text.ngram import kenlm_worker
 
 MAGIC = b"mmap lm "
-LEAST_PATIENCE_SECONDS, SLOWEST_BYTES_A_SECOND = 20, 5_000_000
+LEAST_PATIENCE_SECONDS, SLOWEST_BYTES_A_SECOND, SLOWEST_FRAMES_A_SECOND = 20, 1_000_000, 10
 LARGEST_SCORE = 1000
 
 
@@ -29,9 +29,9 @@ class KenlmBinary:
     def __init__(self, path: Path, words: Sequence[str] = ()) -> None:
         import_extra("kenlm", "kenlm")
         self.path, self._words, self._lock, self._unanswered = path.absolute(), list(words), Lock(), 0
-        patience = LEAST_PATIENCE_SECONDS + path.stat().st_size // SLOWEST_BYTES_A_SECOND
+        self._patience = LEAST_PATIENCE_SECONDS + path.stat().st_size // SLOWEST_BYTES_A_SECOND
         self._process = subprocess.Popen(
-            [sys.executable, "-P", kenlm_worker.__file__, str(path), str(patience)],
+            [sys.executable, "-P", kenlm_worker.__file__, str(path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -57,12 +57,17 @@ class KenlmBinary:
     def score_words(self, words: np.ndarray) -> np.ndarray:
         return self._checked(self._ask("score_words", words.tolist()))
 
-    def _ask(self, method: str, *arguments: object) -> Any:
+    def spell(self, log_probs: np.ndarray, alphabet: list[str], weight: float) -> str:
+        """pyctcdecode's text for one trial of (frames, alphabet) CTC output. The file may also be ARPA."""
+        return self._ask("spell", log_probs, alphabet, weight, seconds=len(log_probs) // SLOWEST_FRAMES_A_SECOND)
+
+    def _ask(self, method: str, *arguments: object, seconds: int = 0) -> Any:
+        """`seconds` is how much longer than usual the child may take."""
         calls, answers = self._process.stdin, self._process.stdout
         assert calls and answers
-        with self._lock, reading(self.path, "a KenLM binary"):
+        with self._lock, reading(self.path, "a KenLM model"):
             try:
-                calls.write(pickle.dumps((method, arguments)))
+                calls.write(pickle.dumps((method, arguments, self._patience + seconds)))
                 calls.flush()
                 self._unanswered += 1
                 while self._unanswered:  # more than one after a call that was interrupted
@@ -81,7 +86,7 @@ class KenlmBinary:
         return clipped
 
     def _damaged(self) -> InputError:
-        return InputError(f"{self.path}: KenLM failed on this binary, which is probably damaged; copy it again")
+        return InputError(f"{self.path}: KenLM failed on this file, which is probably damaged; copy it again")
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

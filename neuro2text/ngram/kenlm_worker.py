@@ -1,4 +1,4 @@
-"""The program that holds a KenLM binary: PATH SECONDS. It answers its parent's calls to `Scorer`'s methods.
+"""The program that holds the KenLM model whose path it is given. It answers its parent's calls to `Scorer`.
 
 It imports nothing else, so that it starts in a moment.
 """
@@ -17,6 +17,8 @@ class Scorer:
     def __init__(self, path: str) -> None:
         import kenlm
 
+        self._path = path
+        self._speller: Any = None
         self._new_context, self._model = kenlm.State, kenlm.Model(path)
         self._empty, self._start = kenlm.State(), kenlm.State()
         self._model.NullContextWrite(self._empty)
@@ -59,6 +61,17 @@ class Scorer:
             scores.append(score)
         return scores
 
+    def spell(self, log_probs: Any, alphabet: list[str], weight: float) -> str:
+        """Every call must bring the same alphabet and weight."""
+        import pyctcdecode
+
+        if self._speller is None:
+            is_arpa = self._path.endswith(".arpa")  # a binary does not list its words
+            words = pyctcdecode.language_model.load_unigram_set_from_arpa(self._path) if is_arpa else None
+            model = pyctcdecode.LanguageModel(self._model, words, alpha=weight)
+            self._speller = pyctcdecode.BeamSearchDecoderCTC(pyctcdecode.Alphabet.build_alphabet(alphabet), model)
+        return self._speller.decode(log_probs)
+
     def _step(self, context: Any, word: int) -> tuple[float, Any]:
         following = self._new_context()
         if word == UNLISTED:
@@ -66,15 +79,15 @@ class Scorer:
         return self._model.BaseScore(context, self._words[word], following), following
 
 
-def serve(path: str, seconds: int) -> None:
+def serve(path: str) -> None:
     scorer = None
     while True:  # until the parent's pipe closes, and EOFError ends the program
-        method, arguments = pickle.load(sys.stdin.buffer)
+        method, arguments, seconds = pickle.load(sys.stdin.buffer)
         signal.alarm(seconds)  # a damaged hash table can be searched for ever
         try:
             scorer = scorer or Scorer(path)
             answer = getattr(scorer, method)(*arguments)
-        except (OSError, ImportError, UnicodeError) as error:
+        except (OSError, ImportError, ValueError) as error:
             answer = error
         signal.alarm(0)
         pickle.dump(answer, sys.stdout.buffer)
@@ -82,4 +95,4 @@ def serve(path: str, seconds: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]))
+    serve(sys.argv[1])
