@@ -28,6 +28,7 @@ class Smoother(nn.Module):
         self.lost_frames = self.lookahead - self.after
 
     def forward(self, signal: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> tuple[Tensor, Tensor]:
-        padded = cache.window(self, zero_padding(signal, lengths), self.taps, self.before, self.after)
+        signal = zero_padding(signal, lengths) if cache is WHOLE else signal
+        padded = cache.window(self, signal, self.taps, self.before, self.after)
         smooth = convolve_channels(padded, self.kernel.expand(signal.shape[2], -1))
         return smooth, (lengths - self.lost_frames).clamp(min=1)

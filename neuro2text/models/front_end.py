@@ -23,7 +23,8 @@ class Patches(nn.Module):
     def forward(self, signal: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> tuple[Tensor, Tensor]:
         batch, _, channels = signal.shape
         before, after = (self.size - self.stride, self.stride - 1) if self.pad else (0, 0)
-        padded = cache.window(self, zero_padding(signal, lengths), self.size, before, after, self.stride)
+        signal = zero_padding(signal, lengths) if cache is WHOLE else signal
+        padded = cache.window(self, signal, self.size, before, after, self.stride)
         if padded.shape[1] < self.size:
             return signal.new_zeros(batch, 0, self.size * channels), self.output_lengths(lengths)
         # A patch is one run of the flattened trial: position = tap * channels + channel.
