@@ -7,21 +7,20 @@ import numpy as np
 import torch
 
 from neuro2text.adaptation.config import AdaptConfig
+from neuro2text.adaptation.scaler import Scaler
 from neuro2text.corpus.trial import Trial
 from neuro2text.decoding.decoder import Decoder
 from neuro2text.decoding.result import Result
 from neuro2text.errors import InputError
-from neuro2text.features.normalise import Moments
 from neuro2text.models.batch import ctc_frames
 from neuro2text.models.model import Model
 from neuro2text.training.augment import Augmenter
 
-STATISTICS_SECONDS = 30  # of signal, before a session's own channel statistics beat the carried-over ones
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of the learned change, among which fresh trials choose
 
 
-class Recalibrator:
-    """Works on a copy, `self.model`, which can decode at any time.
+class Recalibrator(Scaler):
+    """Learns the input layer as well as the statistics.
 
     A few trials teach noise as well as drift, so the model takes only the share of the learned change that best fitted
     each trial before it was learned from. On a steady day that share stays near zero.
@@ -30,8 +29,8 @@ class Recalibrator:
     def __init__(self, model: Model, session: str, config: AdaptConfig | None = None) -> None:
         if model.spec.model.head.kind == "attention":
             raise InputError("recalibration needs a CTC model, and this one has an attention decoder")
-        self.config, self.session = config or AdaptConfig(), session
-        self.model = model.with_session(session)
+        super().__init__(model, session)
+        self.config = config or AdaptConfig()
         self.learned = 0  # trials
         self._parameters = self.model.network.input_parameters()
         self._start = [parameter.detach().clone() for parameter in self._parameters]
@@ -39,12 +38,11 @@ class Recalibrator:
         self._fresh_losses = np.zeros(len(SHARES))
         self._optimiser = torch.optim.Adam(self._parameters, self.config.lr)
         self._memory: deque[Trial] = deque(maxlen=self.config.memory)
-        self._moments = Moments()
         self._generator = np.random.default_rng(self.config.seed)
 
     def learn(self, trial: Trial) -> None:
         """From the trial's own labels."""
-        self._measure(trial)
+        self.measure(trial)
         self._train(trial)
 
     def decode_and_learn(self, trial: Trial, decoder: Decoder) -> str:
@@ -55,15 +53,10 @@ class Recalibrator:
 
     def learn_from_result(self, trial: Trial, result: Result, decoder: Decoder) -> None:
         """From what `self.model` and the decoder made of the trial, if they were sure enough."""
-        self._measure(trial)
+        self.measure(trial)
         if result.text and result.confidence >= self.config.confidence:
             phonemes = decoder.lm.pronouncer.phonemes(result.text) if decoder.lm else None
             self._train(replace(trial, text=result.text, phonemes=phonemes))
-
-    def _measure(self, trial: Trial) -> None:
-        self._moments.add(self.model.batch([trial], labelled=False).signal[0].cpu().numpy())
-        if self.model.network.normaliser and self._moments.frames >= STATISTICS_SECONDS * self.model.spec.rate:
-            self.model.network.normaliser.fit_session(self.model.session_index(self.session), self._moments)
 
     def _train(self, trial: Trial) -> None:
         trial, network = replace(trial, session=self.session), self.model.network

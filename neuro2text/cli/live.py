@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuro2text.cli import Commands
-from neuro2text.cli.decode import add_decoder_options, decoder_settings
+from neuro2text.cli.decode import add_calibration_option, add_decoder_options, decoder_settings
 from neuro2text.errors import InputError, naming
 from neuro2text.voice.options import DEFAULT_VOCODER, GRIFFIN_LIM
 
@@ -47,6 +47,7 @@ def register(commands: Commands) -> None:
     live.add_argument("--model", type=Path, required=True)
     live.add_argument("--session", help="whose statistics and input layer to use (default: each trial's own)")
     live.add_argument("--zscore", type=float, metavar="SECONDS", help="z-score features over about so long, first")
+    add_calibration_option(live)
     add_decoder_options(live)
 
     group = live.add_argument_group("replay")
@@ -84,7 +85,6 @@ def register(commands: Commands) -> None:
 def _live(options: Namespace) -> None:
     _check(options)
     from neuro2text.corpus.store import Corpus
-    from neuro2text.decoding.signals import read_trials
     from neuro2text.live.log import SentenceLog
     from neuro2text.live.run import Audience, run
     from neuro2text.live.tally import Tally
@@ -95,11 +95,11 @@ def _live(options: Namespace) -> None:
     model = Model.load(options.model)
     with naming(options.model):
         ModelStream(model, mel=bool(options.speak))  # refused before anything slow is loaded
-    trials = read_trials(options.input, model, options.split, options.rate) if options.input else []
+    trials = _trials(options, model) if options.input else []
     has_trial_ends = isinstance(trials, Corpus) or len(trials) > 1
     audience, tally = Audience(), Tally()
     pipeline = _pipeline(options, model, audience, has_trial_ends)
-    source = _replay(options, pipeline, trials, has_trial_ends) if options.input else _lsl(options, pipeline)
+    source = _replay(options, trials, has_trial_ends) if options.input else _lsl(options, pipeline)
     audience.outputs += [Terminal(), tally, *([SentenceLog(options.log)] if options.log else [])]
     with nullcontext() if options.web is None else _page(options, pipeline, audience):
         run(source, pipeline, audience)
@@ -119,6 +119,8 @@ def _check(options: Namespace) -> None:
             raise InputError(f"--{name} must be above 0")
     if options.recalibrate and options.lsl and not options.session:
         raise InputError("--recalibrate needs --session, to name today's session")
+    if options.recalibrate and options.no_calibration:
+        raise InputError("--recalibrate also scales the session; drop it, or --no-calibration")
     if options.model_out:
         from neuro2text.io.output import check_replaceable
         from neuro2text.models.model import FORMAT
@@ -152,6 +154,7 @@ def _pipeline(options: Namespace, model: "Model", audience: "Audience", has_tria
         detector=detector,
         vocoder=vocoder,
         block_frames=options.block or (BLOCK_FRAMES if options.speak == GRIFFIN_LIM else HIFIGAN_BLOCK),
+        calibrate=not options.no_calibration,
         recalibrate=bool(options.recalibrate),
     )
     sound = f" ({1000 * seconds:.0f} ms for sound)" if (seconds := pipeline.sound_lookahead_seconds) else ""
@@ -160,11 +163,24 @@ def _pipeline(options: Namespace, model: "Model", audience: "Audience", has_tria
     return pipeline
 
 
-def _replay(options: Namespace, pipeline: "Pipeline", trials: "Trials", has_trial_ends: bool) -> "Iterable[Item]":
+def _trials(options: Namespace, model: "Model") -> "Trials":
+    """A recording may hold NaN, as a stream may."""
+    from neuro2text.corpus.store import Corpus
+    from neuro2text.decoding.signals import read_trials
+    from neuro2text.models.model import check_rate, check_trial, column
+
+    trials, signal = read_trials(options.input, model, options.split, options.rate), model.spec.signal
+    with naming(options.input):
+        for rate in set(column(trials, "rate")):
+            check_rate(rate, signal.rate)
+        if isinstance(trials, Corpus):
+            check_trial(trials[0], signal)
+    return trials
+
+
+def _replay(options: Namespace, trials: "Trials", has_trial_ends: bool) -> "Iterable[Item]":
     from neuro2text.live.sources import replay
 
-    with naming(options.input):
-        pipeline.check(trials[0])
     named = (replace(trial, session=options.session or trial.session) for trial in islice(trials, options.trials))
     return replay(named, options.speed or 1, has_trial_ends and options.silence is None and not options.detector)
 

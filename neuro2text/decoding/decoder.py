@@ -13,9 +13,9 @@ from neuro2text.decoding.confidence import DEFAULT_CALIBRATIONS
 from neuro2text.decoding.confusions import Confusions
 from neuro2text.decoding.result import Frames, Result
 from neuro2text.decoding.searcher import Searcher
-from neuro2text.decoding.second_pass import anticipate, rescore, rescored_weights
+from neuro2text.decoding.second_pass import rescore, rescored_weights
 from neuro2text.decoding.settings import InputKind, Settings, Weights
-from neuro2text.decoding.stream import Stream
+from neuro2text.decoding.stream import RescoredStream, Stream
 from neuro2text.errors import InputError, naming
 from neuro2text.io.threads import in_threads
 from neuro2text.lm.store import LanguageModel
@@ -60,23 +60,14 @@ class Decoder:
 
     def decode(self, log_probs: np.ndarray, tokens: Sequence[str] = TOKENS, context: str = "") -> Result:
         """`log_probs` is (frames, tokens). `context` holds earlier sentences, one a line, for the rescorer."""
-        searcher = self.searcher(tokens)
-        log_probs = searcher.checked(log_probs)
-        text = "" if self.rescorer else searcher.best_text(log_probs, self.settings)  # rescoring has its own search
-        return self._settle(searcher, context, log_probs, text)
+        return self.second_pass([self._first_pass(self.searcher(tokens), log_probs)], context)[0]
 
     def stream(self, tokens: Sequence[str] = TOKENS, context: str = "") -> Stream:
-        searcher = self.searcher(tokens)
         if self.rescorer is None:
-            return Stream(searcher, self.settings, partial(self._settle, searcher, context))
+            return Stream(self, self.searcher(tokens))
         from neuro2text.rescoring.prefix_cache import PrefixCache
 
-        cache = PrefixCache(self.rescorer)
-
-        def prepare(log_probs: np.ndarray) -> None:
-            anticipate(self._listed(searcher, log_probs, "posteriors"), cache, self.settings.rescoring, context)
-
-        return Stream(searcher, self.settings, partial(self._settle, searcher, context, cache=cache), prepare)
+        return RescoredStream(self, self.searcher(tokens), PrefixCache(self.rescorer), context)
 
     def decode_batch(
         self,
@@ -93,10 +84,7 @@ class Decoder:
 
         def search(index: int) -> Result:
             with naming(names[index] if names else f"trial {index}"):
-                log_probs = searcher.checked(trials[index])
-                if with_candidates or self.rescorer:
-                    return self._listed(searcher, log_probs, kind)
-                return self._unlisted(searcher, log_probs, searcher.best_text(log_probs, self.settings), kind)
+                return self._first_pass(searcher, trials[index], with_candidates, kind)
 
         return self.second_pass(in_threads(search, len(trials), "decoding", threads))
 
@@ -119,21 +107,21 @@ class Decoder:
     def confusions(self) -> Confusions:
         return Confusions(self.settings.confusions, (*self.lm.phones, SIL) if self.lm else TOKENS)
 
-    def _settle(
-        self, searcher: Searcher, context: str, log_probs: np.ndarray, text: str, cache: "PrefixCache | None" = None
+    def _first_pass(
+        self, searcher: Searcher, log_probs: np.ndarray, with_candidates: bool = False, kind: InputKind = "posteriors"
     ) -> Result:
-        if self.rescorer is None:
-            return self._unlisted(searcher, log_probs, text, "posteriors")
-        return self.second_pass([self._listed(searcher, log_probs, "posteriors")], context, cache)[0]
+        log_probs, settings = searcher.checked(log_probs), self.rescoring_search if self.rescorer else self.settings
+        if not (with_candidates or self.rescorer):
+            return self.unlisted(searcher, log_probs, searcher.best_text(log_probs, settings), kind)
+        found = searcher.n_best(log_probs, settings, settings.n_best)
+        return self.listed(found, Frames(log_probs, searcher.vocabulary, settings), kind)
 
-    def _unlisted(self, searcher: Searcher, log_probs: np.ndarray, text: str, kind: InputKind) -> Result:
+    def unlisted(self, searcher: Searcher, log_probs: np.ndarray, text: str, kind: InputKind = "posteriors") -> Result:
+        """A result that searches for its candidates only if they are read."""
         find = partial(searcher.n_best, log_probs, self.settings, self.settings.n_best)
         return self.result(text, find, self.weights, kind, Frames(log_probs, searcher.vocabulary, self.settings))
 
-    def _listed(self, searcher: Searcher, log_probs: np.ndarray, kind: InputKind) -> Result:
-        settings = self.rescoring_search if self.rescorer else self.settings
-        found = searcher.n_best(log_probs, settings, settings.n_best)
-        frames = Frames(log_probs, searcher.vocabulary, settings)
+    def listed(self, found: Candidates, frames: Frames, kind: InputKind = "posteriors") -> Result:
         return self.result(found.texts[0], lambda: found, self.weights, kind, frames)
 
     def result(

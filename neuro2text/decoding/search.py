@@ -1,12 +1,16 @@
 """One search at a time: owns the graph and the beam, grows them, and fetches scores from an external model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from neuro2text.decoding import beam as kernel
+from neuro2text.decoding.candidates import Candidates
 from neuro2text.decoding.graph import UNFOLLOWED, new_graph
 from neuro2text.decoding.lattice import NODE, best_items, n_best_items, shared_items
 from neuro2text.decoding.settings import Settings
-from neuro2text.decoding.vocabulary import LN_10, Vocabulary
+from neuro2text.decoding.vocabulary import END_ITEM, LN_10, Vocabulary
 from neuro2text.errors import InputError
 from neuro2text.ngram.model import START, start_context
 
@@ -73,6 +77,21 @@ class Search:
             else:
                 raise InputError(NOT_LOG_PROBS)
 
+    def finish(self) -> None:
+        self.push(np.zeros((0, len(self.vocabulary.tokens)), np.float32), is_last=True)
+
+    @contextmanager
+    def as_if_finished(self) -> Iterator[None]:
+        """Afterwards it goes on as before, since finishing only adds to the graph and the histories."""
+        status, active = self._beam.status.copy(), self._active().copy()
+        self.finish()
+        yield
+        self._beam.status[:] = status
+        self._active()[:] = active
+
+    def _active(self) -> np.ndarray:
+        return self._beam.hypotheses[self._status["side"], : self._status["active"]]
+
     def _score_requests(self) -> None:
         assert self._kenlm is not None
         graph, spellings = self._graph, self._graph.spellings
@@ -83,7 +102,7 @@ class Search:
 
     def _leader(self) -> tuple[float, int]:
         """The best hypothesis's score and history."""
-        leader = self._beam.hypotheses[self._status["side"], self._status["best_place"]]
+        leader = self._active()[self._status["best_place"]]
         *_, blank, spoken, blank_node, spoken_node = leader.item()
         return (spoken, spoken_node) if spoken > blank else (blank, blank_node)
 
@@ -93,15 +112,30 @@ class Search:
 
     def agreed(self) -> np.ndarray:
         """The items that every path in the beam begins with, so that no later frame can change them."""
-        active = self._beam.hypotheses[self._status["side"], : self._status["active"]]
+        active = self._active()
         lasts = [active[f"{end}_node"][active[end] > kernel.NEVER] for end in ("blank", "spoken")]
         return shared_items(self._beam.nodes, np.unique(np.concatenate(lasts)), self._graph.spellings.text_id)
 
-    def n_best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """After the last push: sentences of items, one after another, and their scores."""
+    def n_best(self, settings: Settings, count: int) -> Candidates:
+        """After the last push of a search that was started with `settings`, and keeps forks."""
         score, node = self._leader()
         items, losses = n_best_items(self._beam.nodes, node, self._graph.spellings.text_id, count)
-        return items, self._status["offset"] + score - losses
+        totals = self._status["offset"] + score - losses
+        ends = np.flatnonzero(items == END_ITEM) + 1
+        starts, first_token = np.append(0, ends[:-1]), self.vocabulary.spellings.first_token
+        ngram, words = np.add.reduceat(self.vocabulary.item_scores(items), starts), (ends - starts - 1).astype(float)
+        acoustic = totals - settings.lm_weight * ngram - settings.word_bonus * words
+        names, bounds = self.vocabulary.texts[items].tolist(), list(zip(starts.tolist(), ends.tolist(), strict=True))
+        texts = [" ".join(names[start : end - 1]) for start, end in bounds]
+        tokens = np.add.reduceat(first_token[items + 1] - first_token[items], starts) - 1.0
+        found = Candidates(
+            texts,
+            {"acoustic": acoustic, "ngram": ngram, "words": words, "tokens": tokens},
+            [items[a:b] for a, b in bounds],
+        )
+        if len(set(texts)) < len(texts):  # a hotword can spell what the lexicon also does
+            return found.take(np.sort(np.unique(texts, return_index=True)[1]))
+        return found
 
 
 def _doubled(array: np.ndarray, used: int) -> np.ndarray:

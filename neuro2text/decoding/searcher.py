@@ -8,7 +8,7 @@ import numpy as np
 from neuro2text.decoding.candidates import Candidates
 from neuro2text.decoding.search import Search
 from neuro2text.decoding.settings import MOST_FRAMES, Settings
-from neuro2text.decoding.vocabulary import END_ITEM, Vocabulary
+from neuro2text.decoding.vocabulary import Vocabulary
 from neuro2text.errors import InputError
 from neuro2text.io.threads import THREADS
 from neuro2text.lm.store import LanguageModel
@@ -60,22 +60,7 @@ class Searcher:
 
     def n_best(self, log_probs: np.ndarray, settings: Settings, count: int) -> Candidates:
         with self._finished(log_probs, settings, keeps_forks=True) as search:
-            items, totals = search.n_best(count)
-        ends = np.flatnonzero(items == END_ITEM) + 1
-        starts, first_token = np.append(0, ends[:-1]), self.vocabulary.spellings.first_token
-        ngram, words = np.add.reduceat(self.vocabulary.item_scores(items), starts), (ends - starts - 1).astype(float)
-        acoustic = totals - settings.lm_weight * ngram - settings.word_bonus * words
-        names, bounds = self.vocabulary.texts[items].tolist(), list(zip(starts.tolist(), ends.tolist(), strict=True))
-        texts = [" ".join(names[start : end - 1]) for start, end in bounds]
-        tokens = np.add.reduceat(first_token[items + 1] - first_token[items], starts) - 1.0
-        found = Candidates(
-            texts,
-            {"acoustic": acoustic, "ngram": ngram, "words": words, "tokens": tokens},
-            [items[a:b] for a, b in bounds],
-        )
-        if len(set(texts)) < len(texts):  # a hotword can spell what the lexicon also does
-            return found.take(np.sort(np.unique(texts, return_index=True)[1]))
-        return found
+            return search.n_best(settings, count)
 
     @contextmanager
     def _finished(self, log_probs: np.ndarray, settings: Settings, keeps_forks: bool) -> Iterator[Search]:

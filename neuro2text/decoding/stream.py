@@ -1,31 +1,30 @@
 """Decoding frames as they arrive."""
 
 import weakref
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neuro2text.decoding.beam import LOWEST_LOG_PROB
-from neuro2text.decoding.result import Result
-from neuro2text.decoding.search import NOT_LOG_PROBS
+from neuro2text.decoding.result import Frames, Result
+from neuro2text.decoding.search import NOT_LOG_PROBS, Search
 from neuro2text.decoding.searcher import Searcher
+from neuro2text.decoding.second_pass import anticipate
 from neuro2text.decoding.settings import MOST_FRAMES, Settings
 from neuro2text.errors import InputError
+
+if TYPE_CHECKING:
+    from neuro2text.decoding.decoder import Decoder
+    from neuro2text.rescoring.prefix_cache import PrefixCache
 
 
 class Stream:
     """One sentence. However its frames are cut into chunks, the result is that of `Decoder.decode`."""
 
-    def __init__(
-        self,
-        searcher: Searcher,
-        settings: Settings,
-        settle: Callable[[np.ndarray, str], Result],
-        prepare: Callable[[np.ndarray], None] | None = None,
-    ) -> None:
-        self._searcher, self._settle, self._prepare, self._search = searcher, settle, prepare, searcher.borrow()
-        self._give_back = weakref.finalize(self, searcher.give_back, self._search)  # also if it is never finished
-        self._search.start(settings, keeps_forks=False)
+    def __init__(self, decoder: "Decoder", searcher: Searcher) -> None:
+        self._decoder, self._searcher = decoder, searcher
+        self._loans: list[weakref.finalize] = []
+        self._search = self._borrow(decoder.settings, keeps_forks=False)
         self._chunks, self._frames = [np.zeros((0, len(searcher.vocabulary.tokens)), np.float32)], 0
         self._result: Result | None = None
 
@@ -52,14 +51,45 @@ class Stream:
 
     def anticipate(self) -> None:
         """Spends a spare moment on the rescorer's work so far, which makes `finish` quicker."""
-        if self._prepare and self._result is None:
-            self._prepare(np.concatenate(self._chunks))
 
     def finish(self) -> Result:
         if self._result is None:
-            self._search.push(self._chunks[0], is_last=True)
-            self._result = self._settle(
-                np.concatenate(self._chunks), self._searcher.vocabulary.text(self._search.best())
-            )
-            self._give_back()
+            self._result = self._settled()
+            for give_back in self._loans:
+                give_back()
         return self._result
+
+    def _settled(self) -> Result:
+        self._search.finish()
+        text = self._searcher.vocabulary.text(self._search.best())
+        return self._decoder.unlisted(self._searcher, np.concatenate(self._chunks), text)
+
+    def _borrow(self, settings: Settings, keeps_forks: bool) -> Search:
+        search = self._searcher.borrow()
+        self._loans.append(weakref.finalize(self, self._searcher.give_back, search))  # also if it is never finished
+        search.start(settings, keeps_forks)
+        return search
+
+
+class RescoredStream(Stream):
+    """The rescorer's candidates come from a second, wider search, which catches up whenever they are wanted."""
+
+    def __init__(self, decoder: "Decoder", searcher: Searcher, cache: "PrefixCache", context: str) -> None:
+        super().__init__(decoder, searcher)
+        self._cache, self._context = cache, context
+        self._wide, self._wide_frames = self._borrow(decoder.rescoring_search, keeps_forks=True), 0
+
+    def anticipate(self) -> None:
+        if self._result is None:
+            anticipate(self._listed(), self._cache, self._decoder.settings.rescoring, self._context)
+
+    def _settled(self) -> Result:
+        return self._decoder.second_pass([self._listed()], self._context, self._cache)[0]
+
+    def _listed(self) -> Result:
+        log_probs, settings = np.concatenate(self._chunks), self._decoder.rescoring_search
+        self._wide.push(log_probs[self._wide_frames :], is_last=False)
+        self._wide_frames = len(log_probs)
+        with self._wide.as_if_finished():
+            found = self._wide.n_best(settings, settings.n_best)
+        return self._decoder.listed(found, Frames(log_probs, self._searcher.vocabulary, settings))

@@ -1,5 +1,6 @@
 """The only place where sentences are saved."""
 
+import errno
 import json
 import logging
 import os
@@ -41,5 +42,8 @@ class SentenceLog:
         """A pause leaves no trace."""
 
     def _append(self, line: str) -> None:
-        with open(self.path, "a", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(line)
+        with open(self.path, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            size, whole = file.tell(), line.encode()
+            if file.write(whole) < len(whole):  # half a line would spoil the next one too
+                file.truncate(size)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

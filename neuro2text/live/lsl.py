@@ -10,10 +10,11 @@ import pylsl
 from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeoutError
 
-from neuro2text.errors import InputError
+from neuro2text.errors import InputError, naming
 from neuro2text.live.events import Notice
 from neuro2text.live.faults import Gaps
 from neuro2text.live.sources import End, Idle, Item, Samples
+from neuro2text.models.model import check_rate
 
 POLL_SECONDS = 0.02
 PULL_SECONDS = 5.0  # of signal at most, when it has queued up
@@ -145,20 +146,23 @@ class LslSource:
             if len(stamps):
                 yield Samples(values, now)
 
-    def _is_end(self, mark: bytes | np.number) -> bool:
-        text = mark.decode(errors="replace") if isinstance(mark, bytes) else f"{mark:g}"
-        return self._end_marker in (None, text)
+    def _is_end(self, mark: bytes | np.floating) -> bool:
+        """A trigger channel holds its value for many samples, of which the first counts."""
+        text = mark.decode(errors="replace") if isinstance(mark, bytes) else np.format_float_positional(mark, trim="-")
+        is_held, self._mark = self._is_trigger and text == self._mark, text
+        return self._end_marker in (None, text) and not is_held
 
     def _check_markers(self, info: pylsl.StreamInfo) -> None:
-        if info.nominal_srate() and self._end_marker is None:
+        self._is_trigger, self._mark = info.nominal_srate() > 0, ""
+        if self._is_trigger and self._end_marker is None:
             raise InputError(f"LSL stream {info.name()!r}: it has a regular rate; name the value that ends a sentence")
 
     def _check_signal(self, info: pylsl.StreamInfo) -> None:
         name, count, rate = f"LSL stream {info.name()!r}", info.channel_count(), info.nominal_srate()
         if info.channel_format() == pylsl.cf_string:
             raise InputError(f"{name}: it carries text, not a signal")
-        if abs(rate / self._rate - 1) > RATE_TOLERANCE:
-            raise InputError(f"{name}: its rate is {rate:g} Hz; the model's is {self._rate:g}")
+        with naming(name):
+            check_rate(rate, self._rate, RATE_TOLERANCE)
         labels = (info.get_channel_labels() or [])[:count]
         if set(self._channels) <= set(labels):
             self._columns = [labels.index(channel) for channel in self._channels]

@@ -7,28 +7,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neuro2text.corpus.trial import Trial
 from neuro2text.decoding.decoder import Decoder
-from neuro2text.decoding.result import Result
 from neuro2text.decoding.stream import Stream
-from neuro2text.errors import InputError
+from neuro2text.errors import InputError, naming
 from neuro2text.features.normalise import RunningZScore
 from neuro2text.live.events import Event, Notice, Sentence, Sound, Step
 from neuro2text.live.faults import Repair
 from neuro2text.live.greedy import GreedyStream
-from neuro2text.models.model import Model
+from neuro2text.live.learning import Learning
+from neuro2text.live.speech import Speech
+from neuro2text.models.model import Model, check_rate
 from neuro2text.models.stream import ModelStream, Output
-from neuro2text.text.tokens import BLANK, SIL
 from neuro2text.voice.vocoders import BLOCK_FRAMES, Vocoder
 
 if TYPE_CHECKING:
-    from neuro2text.adaptation.recalibrator import Recalibrator
     from neuro2text.eeg.detector import SpeechDetector
 
 LONGEST_SECONDS = 120.0  # of a sentence
 IDLE_SECONDS, LEAD_IN_SECONDS = 20.0, 1.0  # after so long without speech, a sentence starts over from its last moment
-RATE_TOLERANCE = 1e-3
-PAUSE_FRAMES = 2  # blank ones, after which a word has probably ended
 
 
 class Pipeline:
@@ -49,14 +45,17 @@ class Pipeline:
         detector: "SpeechDetector | None" = None,
         vocoder: Vocoder | None = None,
         block_frames: int = BLOCK_FRAMES,
+        calibrate: bool = True,
         recalibrate: bool = False,
     ) -> None:
         """A sentence ends at `end_sentence`, after `silence` seconds without a phoneme, or when `detector` says so.
 
         `zscore` is the memory, in seconds, of running statistics that scale the signal before the model's own do.
         The vocoder makes sound in blocks of `block_frames`: longer ones cost less, and come later.
+        `calibrate` scales a raw model's new session by the sentences so far; `recalibrate` always does.
         """
-        self.model, self.decoder, self.emit, self.vocoder = model, decoder, emit, vocoder
+        self.decoder, self.emit, self.vocoder = decoder, emit, vocoder
+        self._learning = Learning(model, decoder, calibrate, recalibrate)
         self._silence, self._detector, self._recalibrates = silence, detector, recalibrate
         stream = ModelStream(model, mel=vocoder is not None)
         self.rate, self.channels, self.stride = stream.rate, stream.channels, stream.stride
@@ -65,19 +64,16 @@ class Pipeline:
         self._block_frames = block_frames
         self._zscore_seconds = zscore
         self._check_options()
-        self._is_speech = np.array([token not in (BLANK, SIL) for token in model.tokens])
         self._earlier: deque[str] = deque(maxlen=decoder.settings.rescoring.context if decoder else 0)
-        self._may_anticipate = False
         self._frames = 0  # that have been stepped through
         self._waiting = np.zeros((0, len(self.channels)), np.float32)
         self._warm_up(stream)
         self.start_session(session or "")
 
-    def check(self, trial: Trial) -> None:
-        """Refuses a trial that was not recorded as the model's were."""
-        if abs(trial.rate / self.rate - 1) > RATE_TOLERANCE:
-            raise InputError(f"its rate is {trial.rate:g} Hz; the model's is {self.rate:g}")
-        self._checked(trial.features[:1] if trial.features.ndim else trial.features)
+    @property
+    def model(self) -> Model:
+        """With all that has been learned so far."""
+        return self._learning.model
 
     def push(self, chunk: np.ndarray) -> None:
         """Takes (frames, channels), of any length."""
@@ -87,7 +83,7 @@ class Pipeline:
             self._speak(self._step(signal))
             if cause := self._ending(signal):
                 self._settle(cause)
-            elif self._quiet is None and self._length >= IDLE_SECONDS * self.rate:
+            elif not self._speech and self._length >= IDLE_SECONDS * self.rate:
                 self._start_over()
 
     def end_sentence(self, cause: str = "marker", id: str | None = None) -> None:
@@ -95,7 +91,7 @@ class Pipeline:
         self._settle(cause, id, len(self._waiting))
 
     def spare_moment(self) -> None:
-        """Call it when no signal is waiting: between words, it gives the rescorer a head start."""
+        """Call it when no signal is waiting: during speech, it gives the rescorer a head start."""
         if self._may_anticipate and isinstance(self._text, Stream):
             self._text.anticipate()
         self._may_anticipate = False
@@ -114,9 +110,9 @@ class Pipeline:
 
     def start_session(self, session: str) -> None:
         """Discards any sentence under way, and goes on with this session's statistics and input layer."""
-        self.session = session or (self.model.sessions[0] if len(self.model.sessions) == 1 else "")
-        self._recalibrator: Recalibrator | None = None
-        self._is_announced = self._recalibrates or self.model.knows(self.session)
+        is_only = not session and len(self.model.sessions) == 1 and not self.model.spec.raw
+        self.session = self.model.sessions[0] if is_only else session
+        self._news = self._learning.start_session(self.session)
         self.discard()
         self._repair = Repair(self._model.resting_signal(), self.rate, self.emit)
         self._zscore = RunningZScore(round(self._zscore_seconds * self.rate)) if self._zscore_seconds else None
@@ -145,10 +141,11 @@ class Pipeline:
             raise InputError(f"the silence must be above 0 and at most {LONGEST_SECONDS:g} seconds")
         if self._zscore_seconds is not None and (model.spec.raw or not 1 <= self._zscore_seconds < np.inf):
             raise InputError("a running z-score is for features, not raw signals, and needs a memory of 1 s or more")
-        if detector and (
-            tuple(detector.channels) != self.channels or abs(detector.rate / self.rate - 1) > RATE_TOLERANCE
-        ):
-            raise InputError("the detector was trained on other channels, or at another rate, than the model")
+        if detector:
+            if tuple(detector.channels) != self.channels:
+                raise InputError("the detector was trained on other channels than the model")
+            with naming("the detector"):
+                check_rate(detector.rate, self.rate)
 
     def _warm_up(self, stream: ModelStream) -> None:
         """Loads the compiled code, so that the first real step is not the slow one."""
@@ -167,10 +164,12 @@ class Pipeline:
     def _take(self, frames: int) -> np.ndarray:
         signal, self._waiting = self._waiting[:frames], self._waiting[frames:]
         self._frames += frames
-        if not self._is_announced:
-            self._is_announced, name = True, self.session or "(unnamed)"
-            self.emit(Notice(f"New to this model, and decoded without recalibration: session {name}"))
-        return self._repair(signal.copy()) if frames else signal
+        if news := self._news:
+            self._news = None
+            self.emit(news)
+        signal = self._repair(signal.copy()) if frames else signal
+        self._is_repaired |= self._repair.is_faulty
+        return signal
 
     def _begin(self) -> None:
         self._model = ModelStream(self.model, self.session, mel=self.vocoder is not None)
@@ -179,18 +178,15 @@ class Pipeline:
             self._text = self.decoder.stream(self.model.tokens, "\n".join(self._earlier))
         self._signal: list[np.ndarray] = []
         self._length = 0  # frames of signal
-        self._quiet: int | None = None  # output frames since the last phoneme; None before the first
-        self._may_anticipate = False
+        self._speech = Speech(self.model)
+        self._may_anticipate = self._is_repaired = False
 
     def _read(self, signal: np.ndarray, last: bool) -> tuple[Output, list[str]]:
         self._signal.append(signal)
         self._length += len(signal)
         output = self._model.push(signal, last)
-        best = output.log_probs.argmax(1).tolist()
-        for token in best:
-            self._quiet = 0 if self._is_speech[token] else None if self._quiet is None else self._quiet + 1
-        if best and self._quiet:
-            self._may_anticipate = self._quiet >= PAUSE_FRAMES or self.model.tokens[best[-1]] == SIL
+        self._speech.push(output.log_probs)
+        self._may_anticipate = bool(self._speech)
         return output, self._text.push(output.log_probs).split()
 
     def _step(self, signal: np.ndarray, last: bool = False) -> np.ndarray | None:
@@ -213,7 +209,7 @@ class Pipeline:
     def _ending(self, signal: np.ndarray) -> str | None:
         if self._detecting and self._detecting.push(signal):
             return "detector"
-        if self._silence and self._quiet and self._quiet * self.model.frame_seconds >= self._silence:
+        if self._silence and self._speech.quiet >= self._silence:
             return "silence"
         if self._length >= LONGEST_SECONDS * self.rate:
             self.emit(Notice(f"A sentence was ended at the limit of {LONGEST_SECONDS:g} s"))
@@ -223,6 +219,7 @@ class Pipeline:
     def _start_over(self) -> None:
         frames = round(LEAD_IN_SECONDS * self.rate)
         lead_in = np.concatenate(self._signal)[-frames - self._model.until_step(frames) :]
+        self._learning.learn(self._signal, self._speech, None, self._is_repaired)
         self._begin()
         self._read(lead_in, last=False)
 
@@ -234,16 +231,7 @@ class Pipeline:
         text = self._text.text if isinstance(self._text, GreedyStream) else self._text.stable
         self.emit(Sentence(text, (self._frames - self._length) / self.rate, self._frames / self.rate, cause, id))
         self._speak(mel, last=True)
-        if result and self.decoder:
-            self._earlier.extend(filter(None, [result.first_pass_text]))
-            if self._recalibrates:
-                self._recalibrate(result, self.decoder)
+        if result and result.first_pass_text:
+            self._earlier.append(result.first_pass_text)
+        self._learning.learn(self._signal, self._speech, result, self._is_repaired)
         self._begin()
-
-    def _recalibrate(self, result: Result, decoder: Decoder) -> None:
-        from neuro2text.adaptation.recalibrator import Recalibrator
-
-        self._recalibrator = self._recalibrator or Recalibrator(self.model, self.session)
-        self.model = self._recalibrator.model
-        trial = Trial("live", np.concatenate(self._signal), self.rate, session=self.session)
-        self._recalibrator.learn_from_result(trial, result, decoder)

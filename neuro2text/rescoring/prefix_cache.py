@@ -1,5 +1,6 @@
 """Rescoring one sentence while it is spoken: what the model made of each prefix is kept, so its end costs little."""
 
+import math
 from collections.abc import Sequence
 from inspect import signature
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ Prefix = tuple[int, ...]
 class Reading(NamedTuple):
     """Of a prefix's last token."""
 
-    states: list[torch.Tensor]  # each layer's keys, then its values: (heads, 1, head width)
+    states: torch.Tensor  # each layer's keys and then its values, flattened and joined
     log_probs: np.ndarray  # (vocabulary,) of the token after it
 
 
@@ -29,6 +30,7 @@ class PrefixCache:
     def __init__(self, rescorer: Rescorer) -> None:
         self._rescorer = rescorer
         self._known: dict[Prefix, Reading] = {}
+        self._shapes: list[tuple[int, ...]] = []  # of the parts of a reading's states: (heads, head width)
 
     def prepare(self, texts: Sequence[str], context: str, most_tokens: int) -> None:
         """Reads some of the tokens that scoring `texts` would need, those of the first text first."""
@@ -71,16 +73,17 @@ class PrefixCache:
 
         model = self._rescorer.model
         past: Any = DynamicCache()
-        states = [torch.cat(part, 1)[None] for part in zip(*(self._known[p].states for p in earlier), strict=True)]
-        for layer, (keys, values) in enumerate(zip(states[::2], states[1::2], strict=True)):
-            past.update(keys, values, layer)
+        if earlier:
+            joined = torch.stack([self._known[prefix].states for prefix in earlier])
+            parts = zip(joined.split([math.prod(shape) for shape in self._shapes], 1), self._shapes, strict=True)
+            states = [part.unflatten(1, shape).transpose(0, 1)[None] for part, shape in parts]
+            for layer, (keys, values) in enumerate(zip(states[::2], states[1::2], strict=True)):
+                past.update(keys, values, layer)
         tokens = torch.tensor([[prefix[-1] for prefix in new]], device=model.device)
         name = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"  # renamed in 5.x
         output = model(tokens, use_cache=True, **{name: past}, **tree_inputs(model, torch.from_numpy(visible)))
-        added = [
-            [state.clone() for state in part[0, :, len(earlier) :].split(1, 1)]
-            for layer in past.layers
-            for part in (layer.keys, layer.values)
-        ]
-        for prefix, row, *own in zip(new, output.logits[0], *added, strict=True):
-            self._known[prefix] = Reading(own, row.float().log_softmax(0).cpu().numpy())
+        # Each is (new prefixes, heads, head width).
+        added = [part[0, :, len(earlier) :].transpose(0, 1) for one in past.layers for part in (one.keys, one.values)]
+        self._shapes, joined = [part.shape[1:] for part in added], torch.cat([part.flatten(1) for part in added], 1)
+        for prefix, own, row in zip(new, joined, output.logits[0], strict=True):
+            self._known[prefix] = Reading(own.clone(), row.float().log_softmax(0).cpu().numpy())

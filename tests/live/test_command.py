@@ -1,4 +1,5 @@
 import json
+import resource
 import stat
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from neuro2text.corpus.info import CorpusInfo
 from neuro2text.corpus.store import write_corpus
 from neuro2text.live import sources
 from neuro2text.live.events import Sentence, Step
+from neuro2text.live.log import SentenceLog
 from neuro2text.live.terminal import Terminal
 
 SAID = ["we need water", "i want two books"]
@@ -42,6 +44,18 @@ def test_the_log_is_private_and_only_ever_added_to(live, tmp_path):
     (tmp_path / "notes.jsonl").write_text('{"mine": 1}')
     assert live("corpus --log notes.jsonl") == 1
     assert (tmp_path / "notes.jsonl").read_text() == '{"mine": 1}'
+
+
+def test_a_full_disk_leaves_no_half_line_in_the_log(tmp_path, caplog):
+    log, limits = SentenceLog(tmp_path / "said.jsonl"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000_000, limits[1]))
+    try:
+        log.show(Sentence("water " * 2_000_000, 0, 1, "marker"), 0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    log.show(Sentence("thank you", 1, 2, "marker"), 0)
+    assert json.loads(log.path.read_text())["text"] == "thank you"
+    assert "not saved" in caplog.text
 
 
 def test_the_recalibrated_model_is_saved_when_asked(live):

@@ -139,8 +139,76 @@ def test_a_running_zscore_undoes_each_channel_s_offset_and_gain(model, decoder, 
     assert texts(events_of(model, decoder, *shifted))[-1:] != ["we need water"]
 
 
-def test_a_detector_ends_the_sentences_of_a_raw_signal(decoder, tmp_path):
-    generator, channels = np.random.default_rng(0), ("a", "b", "c", "d")
+@pytest.fixture(scope="module")
+def raw_model():
+    """Reads a phoneme where its first channel is loud, on the scale of a day when rest had an SD of 1."""
+    raw = RawSpec(rate=250, channels=tuple("abcd"), notches=(50,), bands=((13, 30), (30, 70)), hop=5)
+    sizes = {"input": {"kind": "none"}, "patch": {"size": 4, "stride": 4}, "smoothing": {"taps": 3}}
+    sizes["encoder"] = {"width": 8, "layers": 1, "dropout": 0, "lookahead": 1}
+    torch.manual_seed(0)
+    model = Model(
+        ModelSpec(rate=50, channels=raw.feature_names, sessions=("day",), tokens=TOKENS, model=sizes, raw=raw)
+    )
+    model = model.with_session("day", [Trial("", burst(seed), 250) for seed in range(3)])
+    embedding, output = model.network.encoder.embedding[0], model.network.head.output
+    with torch.no_grad():
+        for parameter in (*embedding.parameters(), *output.parameters()):
+            parameter.zero_()
+        embedding.weight[0, 4::12], embedding.bias[0], embedding.bias[1] = 10, -20, 30
+        output.weight[1, 0], output.bias[0], output.bias[2:] = 9, 0, -30
+    return model
+
+
+def burst(seed, rest=1):
+    """A second of speech between two rests."""
+    signal = np.random.default_rng(seed).normal(size=(250 * (1 + 2 * rest), 4)).astype(np.float32)
+    signal[250 * rest : 250 * (rest + 1), 0] *= 8
+    return signal
+
+
+def spoken_seconds(events):
+    """For each sentence, how long the raw model read its phoneme."""
+    seconds = [0]
+    for event in events:
+        if isinstance(event, Step):
+            seconds[-1] += 0.08 * (event.log_probs.argmax(1) == 1).sum()
+        elif isinstance(event, Sentence):
+            seconds.append(0)
+    return seconds[:-1]
+
+
+@pytest.mark.parametrize("gain", [1e-3, 8])
+@pytest.mark.parametrize("options", [{}, {"session": "today", "recalibrate": True}])
+def test_a_new_raw_day_is_scaled_by_its_earlier_sentences(raw_model, decoder, gain, options):
+    day = [[gain * burst(seed)] for seed in (5, 6, 7)]
+    stored = spoken_seconds(events_of(raw_model, decoder, *day, calibrate=False))
+    assert all(abs(seconds - 1) > 0.9 for seconds in stored)
+    assert spoken_seconds(events_of(raw_model, decoder, *day, session="day")) == stored
+    first, *later = spoken_seconds(events_of(raw_model, decoder, *day, [burst(8)[:2]], **options))[:3]
+    assert first == stored[0]
+    assert later == pytest.approx([1, 1], abs=0.2)
+
+
+def test_a_scaled_sentence_equals_offline_decoding_with_the_earlier_ones_statistics(raw_model, decoder):
+    first, second = 8 * burst(5), 8 * burst(6)
+    events = events_of(raw_model, decoder, [first], np.array_split(second, 17), session="today")
+    wanted = raw_model.with_session("today", [Trial("", first, 250)]).log_probs(second, "today")
+    np.testing.assert_allclose(
+        np.vstack([one.log_probs for one in only(Step, events)])[-len(wanted) :], wanted, atol=1e-3
+    )
+    assert "scaled by its own signal" in only(Notice, events)[0].text
+
+
+def test_long_rests_and_lost_signal_do_not_spoil_a_steady_raw_day(raw_model, decoder):
+    broken = burst(5)
+    broken[500:] = np.nan
+    rest = np.random.default_rng(0).normal(size=(250 * 22, 4))
+    events = events_of(raw_model, decoder, [rest], [burst(6, rest=9)], [broken], [burst(7, 2)], [burst(8, 2)])
+    assert spoken_seconds(events) == pytest.approx([0, 1, 1, 1, 1], abs=0.25)
+
+
+def test_a_detector_ends_the_sentences_of_a_raw_signal(raw_model, decoder, tmp_path):
+    generator, model, channels = np.random.default_rng(0), raw_model, raw_model.spec.raw.channels
 
     def record(seconds, speaking):
         return generator.normal(size=(250 * seconds, 4)).astype(np.float32) * [1 + 4 * speaking, 1, 1, 1] + 500
@@ -150,15 +218,8 @@ def test_a_detector_ends_the_sentences_of_a_raw_signal(decoder, tmp_path):
         for index in range(24)
     ]
     detector = train_detector(write_corpus(trials, tmp_path, CorpusInfo(channels=channels)), DetectorConfig())
-    raw = RawSpec(rate=250, channels=channels, notches=(50,), bands=((13, 30), (30, 70)), hop=5)
-    sizes = {"input": {"kind": "none"}, "patch": {"size": 4, "stride": 4}, "smoothing": {"taps": 3}}
-    sizes["encoder"] = {"width": 8, "layers": 1, "dropout": 0, "lookahead": 1}
-    torch.manual_seed(0)
-    model = Model(
-        ModelSpec(rate=50, channels=raw.feature_names, sessions=("day",), tokens=TOKENS, model=sizes, raw=raw)
-    )
     signal = np.vstack([record(2, speaking) for speaking in (0, 1, 0, 1, 0)]).astype(np.float32)
-    events = events_of(model, decoder, np.array_split(signal, 77), detector=detector)
+    events = events_of(model, decoder, np.array_split(signal, 77), detector=detector, session="day")
     sentences = only(Sentence, events)
     assert [one.cause for one in sentences] == ["detector", "detector", "marker"]
     assert 4 < sentences[0].end < 5.5 and 8 < sentences[1].end < 9.5
@@ -199,3 +260,10 @@ def test_the_rescorer_settles_the_text_as_it_does_offline(folder, model, say):
     events = events_of(model, decoder, *(np.array_split(signal, 12) for signal in signals))
     offline = decoder.decode_batch(list(map(model.log_probs, signals)))
     assert texts(events) == [result.text for result in offline] != [result.first_pass_text for result in offline]
+    stream = decoder.stream()
+    for frame in model.log_probs(signals[0]):
+        stream.push(frame[None])
+        stream.anticipate()
+    found, wanted = stream.finish().ranked, offline[0].ranked
+    assert found.texts == wanted.texts
+    np.testing.assert_allclose(found.matrix(), wanted.matrix(), atol=1e-2)
