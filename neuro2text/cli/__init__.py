@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import logging
+import re
 import shlex
 import signal
 import sys
@@ -16,6 +17,7 @@ from neuro2text.errors import InputError
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 COMMAND_MODULES = "run prepare train import_model lm seq2seq decode speak live adapt score report eeg onsets"
+TORCH_OUT_OF_MEMORY = "can't allocate memory|CUDA out of memory"
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -50,6 +52,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.run(options)
     except (InputError, OSError) as error:
         print("neuro2text: error:", *str(error).split("\n"), file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(TORCH_OUT_OF_MEMORY, str(error)):
+            raise
+        print("neuro2text: error: out of memory.", str(error).partition("\n")[0], file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

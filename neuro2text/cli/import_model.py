@@ -17,10 +17,13 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> None:
     from neuro2text.corpus.store import Corpus
     from neuro2text.errors import InputError
+    from neuro2text.io.device import default_device
+    from neuro2text.io.output import check_replaceable
     from neuro2text.models.lab_checkpoints import import_checkpoint
-    from neuro2text.models.model import default_device
+    from neuro2text.models.model import FORMAT
     from neuro2text.training.examples import Examples
 
+    check_replaceable(options.out, FORMAT)
     val = Examples.of(Corpus.open(options.check).select("val"), "phonemes") if options.check else None
     if val is not None and not len(val):
         raise InputError(f"{options.check}: there are no labelled trials in its val split")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -19,4 +20,8 @@ def add_exclude(parser: ArgumentParser) -> None:
 def excluded_sentences(options: Namespace) -> list[str]:
     from neuro2text.lm.sources import listed_sentences
 
-    return [sentence for source in options.exclude for sentence in listed_sentences(source)]
+    listed = {source: listed_sentences(source) for source in options.exclude}
+    for source, sentences in listed.items():
+        if not any(map(str.strip, sentences)):
+            logging.getLogger(__name__).warning("%s: there are no sentences in it to leave out", source)
+    return [sentence for sentences in listed.values() for sentence in sentences]

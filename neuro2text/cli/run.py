@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuro2text.cli import Commands
-from neuro2text.stages.recipes import config_file, recipe_kind, recipe_names
+from neuro2text.errors import InputError
+from neuro2text.stages.recipes import config_file, kind_name, recipe_kind, recipe_names
 
 if TYPE_CHECKING:
     from neuro2text.stages.recipe import BaseRecipeConfig
@@ -37,9 +38,14 @@ def _add_recipe(parser: argparse.ArgumentParser) -> None:
 def _config(options: argparse.Namespace, overrides: Sequence[str] = ()) -> "BaseRecipeConfig":
     from neuro2text.io.config import load_config
 
-    default = config_file(options.recipe)
-    chosen = config_file(options.recipe, options.config) if options.config else default
-    return load_config(recipe_kind(options.recipe).config_type, chosen, [*options.set, *overrides], base=default)
+    chosen = config_file(options.recipe, options.config) if options.config else None
+    kind, default = recipe_kind(options.recipe), config_file(options.recipe)
+    config = load_config(kind.config_type, chosen, [*options.set, *overrides], base=default)
+    if config.kind != kind_name(options.recipe):
+        raise InputError(
+            f"kind: the recipe {options.recipe} is of the kind {kind_name(options.recipe)}, not {config.kind}"
+        )
+    return config
 
 
 def run(options: argparse.Namespace) -> None:

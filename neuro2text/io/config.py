@@ -14,6 +14,7 @@ from neuro2text.io.tables import column_name
 from neuro2text.io.text_files import read_text
 
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # not 1,000, which may be either
+_CAUSES = {"extra_forbidden": "unknown key", "model_type": "this must hold settings, written as key: value"}
 
 
 class Config(BaseModel):
@@ -52,7 +53,7 @@ def parse_config(model: type[ConfigT], values: Any, source: object) -> ConfigT:
         return model.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        cause = _CAUSES.get(first["type"], first["msg"].removeprefix("Value error, "))
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{source}: {key}: {cause}" if key else f"{source}: {cause}") from error
 
@@ -75,24 +76,30 @@ def load_config(
     """Reads `base`, lays `path` over it, then applies each `dotted.key=value`."""
     values: Any = {}
     for layer in filter(None, [base, path]):
-        with reading(layer, "YAML"):
-            try:
-                values = _overlay(values, yaml.load(_spaced(read_text(layer)), _NoRepeats) or {})
-            except yaml.MarkedYAMLError as error:
-                raise InputError(
-                    f"{layer}, line {getattr(error.problem_mark, 'line', 0) + 1}: {error.problem}"
-                ) from error
+        values = _overlay(values, _parse_yaml(_spaced(read_text(layer)), layer) or {})
     for override in overrides:
         key, equals, value = override.partition("=")
-        if not equals:
+        if not (equals and key.strip()):
             raise InputError(f"--set {override}: write it as key=value")
-        *parents, leaf = key.strip().split(".")
-        with reading(f"--set {override}", "a setting"):
-            section = values
-            for parent in parents:
-                section = section.setdefault(parent, {})
-            section[leaf] = yaml.safe_load(value)
-    return parse_config(model, values, " with ".join([str(path)] * (path is not None) + ["--set"] * bool(overrides)))
+        values = _with(values, key.strip().split("."), _parse_yaml(value, f"--set {override}"))
+    source = " with ".join([str(path)] * (path is not None) + ["--set"] * bool(overrides))
+    return parse_config(model, values, source or base)
+
+
+def _parse_yaml(text: str, source: object) -> Any:
+    with reading(source, "YAML"):
+        try:
+            return yaml.load(text, _NoRepeats)
+        except yaml.MarkedYAMLError as error:
+            line = getattr(error.problem_mark, "line", 0) + 1
+            raise InputError(f"{source}, line {line}: {error.problem}") from error
+
+
+def _with(values: Any, keys: Sequence[str], value: Any) -> Any:
+    if not keys:
+        return value
+    section = values if isinstance(values, dict) else {}
+    return section | {keys[0]: _with(section.get(keys[0]), keys[1:], value)}
 
 
 def _spaced(text: str) -> str:

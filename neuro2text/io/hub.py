@@ -35,11 +35,17 @@ def quiet_libraries() -> Iterator[None]:
 
 
 def check_hub(name: str, file: str = "config.json") -> None:
-    """Fails at once, where the hub's client would retry every file at length."""
-    try:
+    with asking_hub(name, "model"):
         get_hf_file_metadata(hf_hub_url(name, file))
+
+
+@contextmanager
+def asking_hub(name: str, what: str) -> Iterator[None]:
+    """For one request that fails at once, before a loader that would retry every file at length."""
+    try:
+        yield
     except (HfHubHTTPError, HFValidationError) as error:
-        raise InputError(f"{name}: no such folder, and the Hugging Face hub gave no model of that name") from error
+        raise InputError(f"{name}: no such folder, and the Hugging Face hub gave no {what} of that name") from error
     except Exception as error:
         cause = "no such folder, and the Hugging Face hub cannot be reached; check the network, or give a local folder"
         raise InputError(f"{name}: {cause}") from error

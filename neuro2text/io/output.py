@@ -17,7 +17,7 @@ _NO_ROOM = re.compile(
     "No space left|File too large|quota exceeded"
     r"|requested and \d+ written"  # NumPy
     r"|unexpected pos \d+ vs"  # PyTorch
-    "|^System error"  # libsndfile
+    r"|(^|: )System error\.$"  # libsndfile
 )
 
 

@@ -18,9 +18,9 @@ def read_blocks(path: Path) -> Iterator[str]:
         while data := file.read(BLOCK_BYTES) + file.readline():
             if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # its lines do not end at a byte
                 data += file.read()
-            text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-            if "\0" in text:
+            elif b"\0" in data:
                 raise InputError(f"{path}: this is binary data, not text; save it as UTF-8")
+            text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
             yield text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -48,6 +48,8 @@ def _blocks(source: Path) -> Iterator[str]:
         for path in sorted(source.iterdir()):
             if not path.name.startswith("."):
                 yield from _blocks(path)
+    elif ".arpa" in suffixes(source):
+        raise InputError(f"{source}: this is a language model, not text; read it with `neuro2text lm import`")
     elif _is_table(source):
         yield "\n".join(_table_sentences(source, training=True))
     else:
@@ -57,14 +59,19 @@ def _blocks(source: Path) -> Iterator[str]:
 def _dataset_blocks(source: Path) -> Iterator[str]:
     """The `text` or `sentence` column of a saved or named data set; only `train` where there are splits."""
     import datasets
+    from huggingface_hub import dataset_info
+
+    from neuro2text.io.hub import asking_hub
 
     with reading(source, "a datasets corpus"):
         if source.exists():
             data = datasets.load_from_disk(str(source))
         else:
-            data = datasets.load_dataset(
-                *str(source).removeprefix(HUB_PREFIX).split(":"), split="train", streaming=True
-            )
+            name, *config = str(source).removeprefix(HUB_PREFIX).split(":")
+            if not Path(name).exists():
+                with asking_hub(name, "data set"):
+                    dataset_info(name)
+            data = datasets.load_dataset(name, *config, split="train", streaming=True)
         if isinstance(data, datasets.DatasetDict):
             if "train" not in data:
                 raise ValueError("it has no train split")

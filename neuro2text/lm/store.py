@@ -9,9 +9,9 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
 from neuro2text.errors import InputError, reading
+from neuro2text.io.checksums import checksum
 from neuro2text.io.output import check_folder, output_folder, write_json
 from neuro2text.lm.pronunciations import Pronunciations
 from neuro2text.lm.structure import check_structure
@@ -46,7 +46,7 @@ class LanguageModel:
             checksums = json.loads((folder / _CHECKSUMS).read_bytes())
 
             def checked(name: str) -> Path:
-                if _checksum(folder / name) != checksums[name]:
+                if checksum(folder / name) != checksums[name]:
                     raise InputError(f"{folder / name}: this file is damaged; build or copy the language model again")
                 return folder / name
 
@@ -71,7 +71,7 @@ class LanguageModel:
             (draft / _WORDS).write_bytes(self._word_lists())
             if self.kenlm:
                 shutil.copyfile(self.kenlm.path, draft / _KENLM)
-            write_json(draft / _CHECKSUMS, {path.name: _checksum(path) for path in sorted(draft.iterdir())})
+            write_json(draft / _CHECKSUMS, {path.name: checksum(path) for path in sorted(draft.iterdir())})
 
     def _lexicon_arrays(self) -> dict[str, np.ndarray]:
         return {name: getattr(self.pronunciations, name) for name in _LEXICON_ARRAYS}
@@ -120,11 +120,3 @@ class LanguageModel:
         order = self.kenlm.order if self.kenlm else len(self.ngram.order_bounds()) - 2
         size = "KenLM binary" if self.kenlm else f"{len(self.ngram.word) - 1:,} n-grams"
         return f"order {order}, {size}, {len(set(self.pronunciations.texts)):,} words that can be decoded"
-
-
-def _checksum(path: Path) -> str:
-    digest = xxhash.xxh3_64()
-    with path.open("rb") as file:
-        while block := file.read(1 << 18):
-            digest.update(block)
-    return digest.hexdigest()

@@ -1,5 +1,6 @@
 """Interpolated modified Kneser-Ney estimation, with the same conventions as KenLM's lmplz."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -87,8 +88,7 @@ def _count(text: np.ndarray, vocabulary_size: int, order: int, scratch: str | No
         for first, *rest in files:
             for file in rest:
                 file.seek(0)
-                while block := file.read(4 * CHUNK):
-                    first.write(block)
+                shutil.copyfileobj(file, first)
         return [_mapped(levels[0], np.int32) for levels in files]
 
 

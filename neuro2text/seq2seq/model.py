@@ -42,6 +42,8 @@ class Seq2Seq:
             entries = [Entry(*row) for row in json.loads((folder / WORDS_FILE).read_bytes())]
             model = cls(load_config(NetworkConfig, folder / CONFIG_FILE), entries)
             model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+            if not all(weight.isfinite().all() for weight in model.network.parameters()):
+                raise ValueError("its weights hold NaN or infinity")
         return model
 
     def save(self, folder: Path) -> None:

@@ -17,11 +17,14 @@ def recipe_names() -> list[str]:
     return sorted(config.parents[1].name for config in FOLDER.glob("*/conf/default.yaml"))
 
 
-def recipe_kind(recipe: str) -> "type[Recipe[Any]]":
+def kind_name(recipe: str) -> str:
     import yaml
 
-    kind = (yaml.safe_load(config_file(recipe).read_bytes()) or {}).get("kind", "text")
-    return import_module(f"neuro2text.stages.{kind}_recipe").RECIPE
+    return (yaml.safe_load(config_file(recipe).read_bytes()) or {}).get("kind", "text")
+
+
+def recipe_kind(recipe: str) -> "type[Recipe[Any]]":
+    return import_module(f"neuro2text.stages.{kind_name(recipe)}_recipe").RECIPE
 
 
 def config_file(recipe: str, choice: str = "default") -> Path:

@@ -7,9 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import xxhash
 from pydantic_core import to_jsonable_python
 
+from neuro2text.io.checksums import checksum
 from neuro2text.io.output import write_json
 
 STAMPS = ".stages"
@@ -65,5 +65,5 @@ class Stamps:
                 elif status.st_size > MOST_HASHED_BYTES:
                     found[str(file.relative_to(self.out))] = f"{status.st_size} bytes"
                 else:
-                    found[str(file.relative_to(self.out))] = xxhash.xxh3_64_hexdigest(file.read_bytes())
+                    found[str(file.relative_to(self.out))] = checksum(file)
         return found

@@ -16,6 +16,7 @@ from neuro2text.scoring.measures import Measure
 from neuro2text.stages import text_steps as steps
 from neuro2text.stages import voice_branch
 from neuro2text.stages.config import RecipeConfig
+from neuro2text.stages.corpus_steps import SUMMARY, corpus_task
 from neuro2text.stages.parts import Parts, divide
 from neuro2text.stages.recipe import RESULTS, Recipe, is_corpus, read_json
 from neuro2text.stages.runner import Stage, in_turn
@@ -119,12 +120,9 @@ class TextRecipe(Recipe[RecipeConfig]):
         return self.out / "decoded" / f"{part}.jsonl"
 
     def _corpus(self) -> list[Task]:
-        config, summary = self.config, self.out / "corpus_summary.json"
-        if self.corpus == config.data:
-            return [Task("corpus", partial(steps.describe, self.corpus, summary), None, [self.corpus], [summary])]
-        if self.source:
-            run = partial(steps.prepare, self.source, self.corpus, summary)
-            return [Task("corpus", run, config.format, self.source.files, [self.corpus, summary])]
+        config, summary = self.config, self.out / SUMMARY
+        if self.source or self.corpus == config.data:
+            return [corpus_task(self.source, config.format, self.corpus, self.out)]
         run = partial(steps.simulate, config.simulator, self.corpus, summary)
         return [Task("corpus", run, config.simulator, [config.simulator.text or SENTENCES], [self.corpus, summary])]
 

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neuro2text.corpus.readers.source import Source
 from neuro2text.corpus.simulator.config import SimulatorConfig
 from neuro2text.corpus.simulator.layouts import simulate_corpus
 from neuro2text.corpus.simulator.sessions import SENTENCES
-from neuro2text.corpus.store import Corpus, write_corpus
-from neuro2text.corpus.summary import format_summary, summarise_corpus
+from neuro2text.corpus.store import Corpus
 from neuro2text.decoding.inputs import combine, read_input, save_posteriors
 from neuro2text.decoding.settings import Settings
 from neuro2text.errors import InputError
 from neuro2text.io.drafts import scratch_folder
-from neuro2text.io.output import write_json, writing
+from neuro2text.io.output import writing
 from neuro2text.io.tables import write_jsonl
 from neuro2text.io.text_files import read_text
 from neuro2text.stages.config import RecipeLmConfig
+from neuro2text.stages.corpus_steps import describe, prepare  # noqa: F401
 from neuro2text.stages.parts import Parts
 from neuro2text.training.config import TrainConfig
 
@@ -28,20 +27,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def prepare(source: Source, corpus: Path, summary: Path) -> None:
-    write_corpus(source.trials, corpus, source.info)
-    describe(corpus, summary)
-
-
 def simulate(config: SimulatorConfig, corpus: Path, summary: Path) -> None:
     simulate_corpus(config, corpus)
     describe(corpus, summary)
-
-
-def describe(corpus: Path, out: Path) -> None:
-    summary = summarise_corpus(Corpus.open(corpus))
-    write_json(out, summary)
-    logger.info("%s", format_summary(summary))
 
 
 def make_lm(config: RecipeLmConfig, parts: Parts, out: Path) -> None:

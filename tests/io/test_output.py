@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 from neuro2text.errors import InputError
-from neuro2text.io.output import MANIFEST, check_folder, check_outputs, output_file, output_folder
+from neuro2text.io.audio import write_wav
+from neuro2text.io.drafts import scratch_folder
+from neuro2text.io.output import MANIFEST, check_folder, check_outputs, output_file, output_folder, writing
 
 FORK = multiprocessing.get_context("fork")
 
@@ -82,9 +84,9 @@ def test_of_two_runs_at_once_the_later_wins_whole(tmp_path):
 
 
 @contextmanager
-def little_room():
+def little_room(size=1 << 20):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
         yield
     finally:
@@ -95,8 +97,6 @@ def little_room():
 def test_running_out_of_room_names_the_output_whichever_library_writes(tmp_path, library):
     import safetensors.numpy
     import torch
-
-    from neuro2text.io.audio import write_wav
 
     array = np.zeros(1 << 20, np.float32)
     save = {
@@ -122,3 +122,48 @@ def test_outputs_are_checked_before_any_work(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             check_outputs(outputs, [source])
+
+
+def test_a_failed_write_keeps_the_earlier_result(tmp_path):
+    (tmp_path / "out.txt").write_text("earlier")
+    with pytest.raises(ZeroDivisionError), output_file(tmp_path / "out.txt") as draft:
+        draft.write_text("half")
+        raise ZeroDivisionError
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_folders_replace_only_their_own_files(tmp_path):
+    for name in ("old", "new"):
+        with output_folder(tmp_path / "out", "thing", 2) as draft:
+            (draft / name).touch()
+        (tmp_path / "out" / f"notes on {name}").touch()
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "new",
+        "notes on old",
+        "notes on new",
+        "neuro2text.json",
+    }
+    with pytest.raises(InputError, match="not a neuro2text thing"), output_folder(tmp_path, "thing", 2):
+        pass
+    with pytest.raises(InputError, match="needs a newer"):
+        check_folder(tmp_path / "out", "thing", 1)
+
+
+@pytest.mark.parametrize("room", [0, 1000])
+def test_a_full_scratch_disk_is_not_blamed_on_the_output(tmp_path, room):
+    with pytest.raises(OSError, match=r"disk is full.*/scratch/a'"), little_room(room), writing(tmp_path / "out"):
+        write_wav(tmp_path / "scratch" / "a", np.zeros(1 << 20), 16000)
+
+
+def test_only_a_killed_runs_scratch_is_deleted(tmp_path, monkeypatch):
+    def work():
+        with scratch_folder() as folder:
+            (folder / "recordings").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (mine := tmp_path / "neuro2text-notes").mkdir()
+    with scratch_folder() as alive:
+        assert killed_at(-1, work) and len(list(tmp_path.iterdir())) == 3
+        with scratch_folder() as new:
+            assert set(tmp_path.iterdir()) == {mine, alive, new}

@@ -86,10 +86,15 @@ def test_learned_errors_are_undone_in_unseen_sentences(tmp_path):
 def test_bad_input_gets_one_line_and_no_output(random_model, tmp_path, capsys):
     model, table, out = tmp_path / "model", tmp_path / "heard.tsv", tmp_path / "out"
     random_model.save(model)
+    random_model.network.features.data[0] = torch.nan
+    random_model.save(tmp_path / "broken")
     table.write_text("id\tphonemes\nfirst\tW QQ SIL\n")
     (tmp_path / "text.txt").write_text("words that it never met")
     for arguments, cause in [
         (["decode", table, "--model", model], "id first: 'QQ' is not"),
+        (["decode", table, "--model", tmp_path / "broken"], "weights hold NaN"),
+        (["train", tmp_path / "text.txt", "--set", f"network.width={2**44}"], "out of memory"),
+        (["train", tmp_path / "lm.arpa.gz"], "lm import"),
         (["decode", table, "--model", tmp_path], "not a neuro2text seq2seq model"),
         (["train", tmp_path / "text.txt", "--errors", table], "no reference sentences"),
         (["train", tmp_path / "text.txt", "--start-from", model], "no sentence has only"),

@@ -127,6 +127,9 @@ def test_a_release_recipe_scores_val_and_submits_test(tmp_path, text, recipe):
         ("demo --stage 99", "from 1 to "),
         ("demo --config nowhere", "comes with default"),
         ("demo --set train.stepz=1", "train.stepz: unknown key"),
+        ("demo --set kind=eeg", "is of the kind text"),
+        ("demo --set voice=null --set voice.vocodr=x", "--set: voice.vocodr: unknown key"),
+        ("demo --set train=", "train: this must hold settings"),
         ("t15 --set simulator.seed=1", "simulator settings do not apply"),
     ],
 )
