@@ -34,6 +34,7 @@ CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir")
 TIMED_FILES = re.compile(r"curves\.|report\.html|^\.stages/")
 TIMED_KEYS = re.compile("seconds|real_time|loading_share|^command$")
 TRAIN = ["train.steps=3", "train.validations=1", "train.checkpoint_seconds=0"]
+TIDYING = "stopped while tidying up"
 Files = dict[str, object]
 
 
@@ -122,6 +123,12 @@ def forked(words: list[str], before_change: Callable[[int], object] = lambda num
             os._exit(status)
 
 
+def terminate() -> None:
+    if {"_recover", "remove", "rmtree"} & {frame.name for frame in traceback.extract_stack()}:
+        print(TIDYING, file=sys.stderr)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def contents(folder: Path) -> Files:
     """Every file, without the times that it records."""
 
@@ -190,7 +197,7 @@ class Trials:
             yield f"two runs: status {status}, {seconds.read_text()!r}, {differing(wanted, contents(self.out))}"
         stops = {
             "SIGKILL": lambda: os.kill(os.getpid(), signal.SIGKILL),
-            "SIGTERM": lambda: os.kill(os.getpid(), signal.SIGTERM),
+            "SIGTERM": terminate,
             "full disk": self.fill_disk,
         }
         # Between them, the trials are spread evenly over the changes.
@@ -207,11 +214,13 @@ class Trials:
                 yield f"{how} at change {at} of {changes}{', replacing' * replacing}: {fault}"
 
     def after_stop(self, how: str, status: int, errors: str, before: Files, words: list[str], wanted: Files):
+        is_tidying = TIDYING in errors
         if status not in {"SIGKILL": (0, -9), "SIGTERM": (0, 143), "full disk": (0, 1)}[how]:
             yield f"status {status}, {errors}"
         elif status == 1 and not re.search("error: .*disk is full", errors.splitlines()[-1]):
             yield errors.splitlines()[-1]
-        if how != "SIGKILL" and (left := self.litter()):
+        # A SIGTERM that comes while a run is tidying up leaves the rest of that to the next run.
+        if how != "SIGKILL" and not is_tidying and (left := self.litter()):
             yield f"it left {left}"
         is_set_aside = any(self.out.rglob(".previous-*"))  # the next reader or writer puts it back
         if not is_set_aside and (lost := set(differing(before, contents(self.out))) - {"results.json"}):

@@ -50,7 +50,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 def remove_abandoned_below(folder: Path) -> None:
-    """For a folder that the caller has locked. On a cluster, the run before was mostly on another machine."""
+    """Those from other machines too: on a cluster, the run before was mostly on another node."""
     _remove_unless_running(folder.rglob(f"{DRAFT}-*"))
 
 
@@ -77,6 +77,12 @@ def set_aside(path: Path) -> list[Path]:
         if (parts := _NAME.fullmatch(previous.name)) and parts["name"] == path.name and not previous.is_symlink()
         if previous == beside(path, PREVIOUS) or not _is_running(parts)
     ]
+
+
+def replaced_below(folder: Path) -> list[Path]:
+    """The paths that have an earlier version set aside."""
+    found = ((path, _NAME.fullmatch(path.name)) for path in folder.rglob(f"{PREVIOUS}-*"))
+    return [path.with_name(parts["name"]) for path, parts in found if parts]
 
 
 def _is_running(parts: re.Match[str]) -> bool:

@@ -125,6 +125,14 @@ def output_folder(path: Path, kind: str, version: int) -> Iterator[Path]:
         _recover(path)
 
 
+def tidy_after_kill(folder: Path) -> None:
+    """For a folder that the caller has locked. What a killed run left may be the reason why the disk is full."""
+    drafts.remove_abandoned_below(folder)
+    drafts.remove_abandoned_scratch()
+    for path in drafts.replaced_below(folder):
+        _recover(path)
+
+
 def _recover(path: Path) -> None:
     """Ends a replacement, wherever it stopped. The earlier folder comes back unless the new one is in its place."""
     path = path.resolve()

@@ -11,8 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from neuro2text.errors import InputError
-from neuro2text.io import drafts
-from neuro2text.io.output import LOCK, MANIFEST, check_folder, check_replaceable, write_json
+from neuro2text.io.output import LOCK, MANIFEST, check_folder, check_replaceable, tidy_after_kill, write_json
 from neuro2text.stages.task import Stamps, Task
 
 FORMAT, VERSION = "recipe run", 1
@@ -43,9 +42,7 @@ def claim_folder(out: Path, recipe: str) -> Iterator[None]:
     except Timeout:
         raise InputError(f"{out}: another run is using this folder") from None
     with lock:
-        # What a killed run left can be many gigabytes, and the reason why the disk is full.
-        drafts.remove_abandoned_below(out)
-        drafts.remove_abandoned_scratch()
+        tidy_after_kill(out)
         if not (out / MANIFEST).exists():
             write_json(out / MANIFEST, {"format": FORMAT, "version": VERSION, "recipe": recipe})
         check_folder(out, FORMAT, VERSION)
