@@ -20,7 +20,7 @@ from neuro2text.io.output import output_folder, write_json
 from neuro2text.report.blocks import Section
 from neuro2text.scoring.measures import Measure
 from neuro2text.stages import eeg_summary
-from neuro2text.stages import text_steps as steps
+from neuro2text.stages.corpus_steps import corpus_task
 from neuro2text.stages.recipe import RESULTS, BaseRecipeConfig, Recipe, is_corpus, read_json
 from neuro2text.stages.runner import Stage
 from neuro2text.stages.task import Task
@@ -58,15 +58,8 @@ class EegRecipe(Recipe[EegRecipeConfig]):
         self.source = None if is_corpus(data) else read_source(config.format, data)
         self.corpus = out / "corpus" if self.source else data
         self.analyses = [analysis for analysis in ANALYSES if getattr(config, analysis)]
-        self.stages = [Stage("corpus", self._corpus)]
+        self.stages = [Stage("corpus", lambda: [corpus_task(self.source, config.format, self.corpus, out)])]
         self.stages += [Stage(analysis, partial(self._analysis, analysis)) for analysis in self.analyses]
-
-    def _corpus(self) -> list[Task]:
-        summary = self.out / "corpus_summary.json"
-        if self.source is None:
-            return [Task("corpus", partial(steps.describe, self.corpus, summary), None, [self.corpus], [summary])]
-        run = partial(steps.prepare, self.source, self.corpus, summary)
-        return [Task("corpus", run, self.config.format, self.source.files, [self.corpus, summary])]
 
     def _analysis(self, analysis: str) -> list[Task]:
         left_out = self.config.speaker_leaves_out if analysis == "speaker" else ()
