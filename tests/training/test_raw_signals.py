@@ -126,6 +126,7 @@ def test_a_network_stores_the_front_end_that_it_was_trained_behind(lab, days):
     assert {60, 120} <= set(model.spec.raw.notches) and model.lookahead_seconds is not None
     frames = replace(trial, features=raw_frames(trial.features, model.spec.raw), rate=50, session="")
     np.testing.assert_array_equal(model.log_probs(trial.features), model.trial_log_probs([frames])[0])
-    louder = [replace(one, features=one.features * 100) for one in days[1]]
-    quiet, loud = (calibrated(model, trials, Model.trial_log_probs)[0] for trials in (days[1], louder))
-    np.testing.assert_allclose(loud, quiet, atol=0.1)
+    for session in ("another day", ""):  # the training trials' session has no name either
+        scaled = ([replace(one, features=one.features * gain, session=session) for one in days[1]] for gain in (1, 100))
+        quiet, loud = (calibrated(model, trials, Model.trial_log_probs)[0] for trials in scaled)
+        np.testing.assert_allclose(loud, quiet, atol=0.1)
