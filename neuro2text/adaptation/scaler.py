@@ -1,11 +1,14 @@
 """One session's channel statistics, renewed a trial at a time. No label is read."""
 
+import numpy as np
+
 from neuro2text.corpus.trial import Trial
 from neuro2text.features.normalise import Moments
+from neuro2text.models.batch import Batch
 from neuro2text.models.model import Model
 
 STATISTICS_SECONDS = 30  # of features, before a session's own statistics beat the carried-over ones
-FAR_SDS = 2.0  # from the mean; rest lies nearer
+DROPOUT = 10.0  # of log power, below a raw trial's loud frames; rest is not nearly so quiet
 
 
 def needs_scaling(model: Model, session: str) -> bool:
@@ -21,11 +24,23 @@ class Scaler:
         self._least_frames = 0 if needs_scaling(model, session) else STATISTICS_SECONDS * model.spec.rate
 
     def measure(self, trial: Trial) -> None:
-        self._moments.add(self.model.batch([trial], labelled=False).signal[0].cpu().numpy())
+        self._moments.add(self._frames(trial))
         if self.model.network.normaliser and self._moments.frames >= self._least_frames:
             self.model.network.normaliser.fit_session(self.model.session_index(self.session), self._moments)
 
-    def is_out_of_range(self, trial: Trial) -> bool:
-        """Whether most of its features lie far from the session's means, as they do behind another amplifier."""
-        batch, normaliser = self.model.batch([trial], labelled=False), self.model.network.normaliser
-        return bool(normaliser and normaliser(batch.signal, batch.sessions).mean(1).abs().median() > FAR_SDS)
+    def forget(self) -> None:
+        self._moments = Moments()
+
+    def distance(self, trial: Trial) -> float:
+        """How many SDs its median feature lies from the session's mean, on average."""
+        if (normaliser := self.model.network.normaliser) is None:
+            return 0.0
+        batch = Batch.of([self._frames(trial)], [self.model.session_index(self.session)]).to(self.model.device)
+        return normaliser(batch.signal, batch.sessions).mean(1).abs().median().item()
+
+    def _frames(self, trial: Trial) -> np.ndarray:
+        frames = self.model.batch([trial], labelled=False).signal[0].cpu().numpy()
+        if self.model.spec.raw is None:
+            return frames
+        levels = np.median(frames[:, : -len(self.model.spec.raw.channels)], axis=1)  # without the slow waves
+        return frames[levels > np.quantile(levels, 0.9) - DROPOUT]

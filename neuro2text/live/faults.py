@@ -20,10 +20,6 @@ class Repair:
         self._mean, self._rate, self._report = mean.astype(np.float32), rate, report
         self._frames = self._replaced = self._last_bad = 0
 
-    @property
-    def is_faulty(self) -> bool:
-        return self._replaced > 0
-
     def __call__(self, signal: np.ndarray) -> np.ndarray:
         self._frames += len(signal)
         if not (good := np.abs(signal) < LARGEST).all():

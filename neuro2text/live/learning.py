@@ -1,4 +1,4 @@
-"""What is learned between sentences: a new raw session's scaling, and on request its input layer."""
+"""What is learned from the signal: a new raw session's scaling, and on request its input layer."""
 
 from typing import TYPE_CHECKING
 
@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from neuro2text.adaptation.recalibrator import Recalibrator
 
 REST_SECONDS = 2.0  # kept on each side of speech; scaled by long rests, the model would read words into noise
+WATCH_SECONDS, LEAST_WATCH_SECONDS = 4.0, 1.0  # of signal, over which its distance from the scale is judged
+ENDLESS_SECONDS = 10.0  # of speech without an end, which may be noise on too large a scale
+FAR_SDS, FOREIGN_SDS = 2.0, 8.0  # rest and speech lie within the first; beyond the second is another amplifier or unit
 
 
 class Learning:
-    """`model` is the one to decode the next sentence with. The one that was given never changes."""
+    """`model` is the one to decode with. The one that was given never changes."""
 
     def __init__(self, model: Model, decoder: Decoder | None, calibrate: bool, recalibrate: bool) -> None:
         self.model = self._given = self._taught = model
@@ -27,6 +30,7 @@ class Learning:
         self._scalers: dict[str, Scaler] = {}  # a replay may come back to a session
         self._scaler: Scaler | None = None
         self._recalibrator: Recalibrator | None = None
+        self.begin()
 
     def start_session(self, session: str) -> Notice | None:
         """Returns what the user should know of it."""
@@ -46,18 +50,41 @@ class Learning:
         )
         return Notice(f"New to this model, and {how}: session {session or '(unnamed)'}")
 
-    def learn(self, chunks: list[np.ndarray], speech: Speech, result: Result | None, is_repaired: bool) -> None:
-        """From a sentence's signal, or a stretch in which nothing was read."""
-        if not self._scaler or (is_repaired and self.model.spec.raw):  # a flat stretch's log power is an outlier
-            return
-        signal, rate = np.concatenate(chunks), self.model.spec.signal.rate
-        if len(signal) < self.model.frame_seconds * rate:
-            return
-        start, end = speech.span if speech else [len(signal) / rate - REST_SECONDS] * 2
-        kept = signal[max(round((start - REST_SECONDS) * rate), 0) : round((end + REST_SECONDS) * rate)]
-        trial = Trial("live", kept, rate, session=self._scaler.session)
-        self._taught = self.model
-        if speech and result and self._recalibrator and self._decoder:
-            self._recalibrator.learn_from_result(trial, result, self._decoder)
-        elif speech or self._scaler.is_out_of_range(trial):  # a wrong scale can leave the model deaf
+    def begin(self) -> None:
+        """A sentence."""
+        self._features: list[np.ndarray] = []
+        self._frames = self._watched = 0
+        self._was_far = False
+
+    def observe(self, features: np.ndarray, speech: Speech, last: bool) -> Notice | None:
+        """On a wrong scale a raw model may read nothing, or never stop, so its sentences cannot be relied on."""
+        if not self._scaler:
+            return None
+        self._features.append(features)
+        self._frames += len(features)
+        rate, window = self.model.spec.rate, round(WATCH_SECONDS * self.model.spec.rate)
+        is_due = self._frames - self._watched >= window or (last and self._frames >= LEAST_WATCH_SECONDS * rate)
+        if not (self.model.spec.raw and is_due):
+            return None
+        trial, self._watched = self._trial(self._scaler, slice(-window, None)), self._frames
+        distance, (start, end) = self._scaler.distance(trial), speech.span
+        if distance > FOREIGN_SDS:
+            self._scaler.forget()
+        if distance > FAR_SDS or (end - start > ENDLESS_SECONDS and not last):
             self._scaler.measure(trial)
+        self._was_far |= distance > FAR_SDS
+        return Notice("The signal is far from the model's scale; rescaling") if distance > FAR_SDS else None
+
+    def learn(self, speech: Speech, result: Result | None) -> None:
+        """From the sentence that has ended, unless it was read on a wrong scale."""
+        if not (self._scaler and speech and self._frames) or self._was_far:
+            return
+        (start, end), rate, self._taught = speech.span, self.model.spec.rate, self.model
+        spoken = slice(max(round((start - REST_SECONDS) * rate), 0), round((end + REST_SECONDS) * rate))
+        if result and self._recalibrator and self._decoder:
+            self._recalibrator.learn_from_result(self._trial(self._scaler, spoken), result, self._decoder)
+        else:
+            self._scaler.measure(self._trial(self._scaler, spoken))
+
+    def _trial(self, scaler: Scaler, frames: slice) -> Trial:
+        return Trial("live", np.concatenate(self._features)[frames], self.model.spec.rate, session=scaler.session)

@@ -108,6 +108,7 @@ class LslSource:
     ) -> None:
         """Each sample of the stream `markers` ends a sentence; with `end_marker`, only those of that value do."""
         self._channels, self._rate, self._end_marker = channels, rate, end_marker
+        self._mark = ""  # the latest
         self._markers = Inlet(markers, wait, self._check_markers) if markers else None
         self._signal = Inlet(name, wait, self._check_signal)
 
@@ -153,7 +154,7 @@ class LslSource:
         return self._end_marker in (None, text) and not is_held
 
     def _check_markers(self, info: pylsl.StreamInfo) -> None:
-        self._is_trigger, self._mark = info.nominal_srate() > 0, ""
+        self._is_trigger = info.nominal_srate() > 0
         if self._is_trigger and self._end_marker is None:
             raise InputError(f"LSL stream {info.name()!r}: it has a regular rate; name the value that ends a sentence")
 

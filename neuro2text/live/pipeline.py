@@ -65,6 +65,7 @@ class Pipeline:
         self._zscore_seconds = zscore
         self._check_options()
         self._earlier: deque[str] = deque(maxlen=decoder.settings.rescoring.context if decoder else 0)
+        self._may_anticipate = False
         self._frames = 0  # that have been stepped through
         self._waiting = np.zeros((0, len(self.channels)), np.float32)
         self._warm_up(stream)
@@ -167,9 +168,7 @@ class Pipeline:
         if news := self._news:
             self._news = None
             self.emit(news)
-        signal = self._repair(signal.copy()) if frames else signal
-        self._is_repaired |= self._repair.is_faulty
-        return signal
+        return self._repair(signal.copy()) if frames else signal
 
     def _begin(self) -> None:
         self._model = ModelStream(self.model, self.session, mel=self.vocoder is not None)
@@ -179,13 +178,16 @@ class Pipeline:
         self._signal: list[np.ndarray] = []
         self._length = 0  # frames of signal
         self._speech = Speech(self.model)
-        self._may_anticipate = self._is_repaired = False
+        self._may_anticipate = False
+        self._learning.begin()
 
     def _read(self, signal: np.ndarray, last: bool) -> tuple[Output, list[str]]:
         self._signal.append(signal)
         self._length += len(signal)
         output = self._model.push(signal, last)
         self._speech.push(output.log_probs)
+        if news := self._learning.observe(output.features, self._speech, last):
+            self.emit(news)
         self._may_anticipate = bool(self._speech)
         return output, self._text.push(output.log_probs).split()
 
@@ -219,7 +221,6 @@ class Pipeline:
     def _start_over(self) -> None:
         frames = round(LEAD_IN_SECONDS * self.rate)
         lead_in = np.concatenate(self._signal)[-frames - self._model.until_step(frames) :]
-        self._learning.learn(self._signal, self._speech, None, self._is_repaired)
         self._begin()
         self._read(lead_in, last=False)
 
@@ -233,5 +234,5 @@ class Pipeline:
         self._speak(mel, last=True)
         if result and result.first_pass_text:
             self._earlier.append(result.first_pass_text)
-        self._learning.learn(self._signal, self._speech, result, self._is_repaired)
+        self._learning.learn(self._speech, result)
         self._begin()

@@ -26,7 +26,7 @@ class Speech:
 
     @property
     def span(self) -> tuple[float, float]:
-        return (self._first - 1) * self._step, self._last * self._step
+        return max(self._first - 1, 0) * self._step, self._last * self._step
 
     @property
     def quiet(self) -> float:

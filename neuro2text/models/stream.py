@@ -19,6 +19,7 @@ from neuro2text.models.regression import RegressionHead
 class Output(NamedTuple):
     log_probs: np.ndarray  # (frames, tokens); no frames from a model without tokens
     mel: np.ndarray | None  # (frames, bands), if it was asked for
+    features: np.ndarray  # (frames, channels) that the network read, after any raw front end
 
 
 class ModelStream:
@@ -65,7 +66,7 @@ class ModelStream:
         hidden = self._network.encode(batch, cache=self._cache)[0][-1]
         logits = self._network.logits(hidden)
         log_probs = np.zeros((0, 1), np.float32) if logits is None else logits[0].log_softmax(1).cpu().numpy()
-        return Output(log_probs, self._mel(self._voice, hidden, logits) if self._voice else None)
+        return Output(log_probs, self._mel(self._voice, hidden, logits) if self._voice else None, frames)
 
     def _mel(self, head: RegressionHead, hidden: Tensor, logits: Tensor | None) -> np.ndarray:
         decoded = head.inputs(hidden, logits)

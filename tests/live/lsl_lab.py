@@ -18,6 +18,7 @@ import pylsl  # noqa: E402
 
 from neuro2text.cli import main  # noqa: E402
 from neuro2text.live import lsl  # noqa: E402
+from neuro2text.live.sources import End, Samples  # noqa: E402
 
 folder, signals = sys.argv[1], np.load(sys.argv[2])
 command = ["live", "--model", f"{folder}/model", "--lm", f"{folder}/lm"]
@@ -73,6 +74,24 @@ def laboratory():
         os.kill(os.getpid(), signal.SIGINT)
 
 
+def frames_before_held_triggers():
+    """A trigger channel holds a large code for five samples, twice."""
+    streams = outlet("steady"), pylsl.StreamOutlet(pylsl.StreamInfo("trigger", "Markers", 1, 50, "int32", ""))
+    source = lsl.LslSource("steady", [f"c{index}" for index in range(41)], 50, "trigger", "1048576")
+    stamps, codes = pylsl.local_clock() + np.arange(40) / 50, np.tile(np.repeat([0, 1048576], [15, 5]), 2)
+    streams[1].push_chunk(codes[:, None].tolist(), stamps.tolist())
+    time.sleep(0.2)
+    streams[0].push_chunk(np.zeros((40, 42), np.float32), stamps.tolist())
+    frames, ends = 0, []
+    for item in source:
+        if isinstance(item, Samples):
+            frames += len(item.values)
+        elif isinstance(item, End) and item.cause == "stall":
+            return ends
+        elif isinstance(item, End):
+            ends.append(frames)
+
+
 with contextlib.redirect_stdout(heard), contextlib.redirect_stderr(heard):
     thread = threading.Thread(target=laboratory)
     thread.start()
@@ -81,4 +100,4 @@ with contextlib.redirect_stdout(heard), contextlib.redirect_stderr(heard):
     unfit = [outlet("narrow", channels=8), outlet("fast", rate=1000), outlet("twin"), outlet("twin")]
     found["refusals"] = [main([*command, "--lsl", name]) for name in ("narrow", "fast", "twin")]
     found["refusals"].append(main([*command, "--lsl", "absent", "--wait", "1"]))
-print(json.dumps(found | {"heard": heard.getvalue()}))
+print(json.dumps(found | {"triggered": frames_before_held_triggers(), "heard": heard.getvalue()}))

@@ -49,6 +49,7 @@ def test_a_faulty_stream_is_reported_and_decoding_goes_on(folder, say, tmp_path)
         assert report in found["heard"]
     assert found["streams"] == ["cues", "the brain's"]  # none is the product's
     assert (found["status"], found["refusals"]) == (0, [1] * 4)
+    assert found["triggered"] == pytest.approx([16, 36], abs=1)
     errors = [line for line in lines if "error:" in line]
     for line, cause in zip(errors, ("8 channels", "1000 Hz", "2 streams", "'narrow', 'twin'"), strict=True):
         assert cause in line

@@ -199,6 +199,15 @@ def test_a_scaled_sentence_equals_offline_decoding_with_the_earlier_ones_statist
     assert "scaled by its own signal" in only(Notice, events)[0].text
 
 
+@pytest.mark.parametrize("gain", [1e-3, 1e3])
+def test_a_stream_in_other_units_recovers_without_a_marker(raw_model, decoder, gain):
+    signal = gain * np.vstack([np.zeros((1300, 4)), *(burst(seed) for seed in range(5, 10))])
+    events = events_of(raw_model, decoder, [signal], silence=1.5)
+    assert "far from the model's scale" in only(Notice, events)[1].text
+    spoken = [step.log_probs.argmax(1) == 1 for step in only(Step, events) if step.time > len(signal) / 250 - 6]
+    assert 0.08 * np.concatenate(spoken).sum() == pytest.approx(2, abs=0.4)
+
+
 def test_long_rests_and_lost_signal_do_not_spoil_a_steady_raw_day(raw_model, decoder):
     broken = burst(5)
     broken[500:] = np.nan

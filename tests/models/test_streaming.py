@@ -62,7 +62,7 @@ def test_every_chunking_gives_the_offline_posteriors_and_mel(model):
     for sizes, session in zip([[1], [2] * 14 + [0], *drawn], cycle(["one", "two", "new"])):
         signal = generator.normal(size=(sum(sizes), 6)).astype(np.float32)
         stream, chunks = ModelStream(model, session, mel=True), np.split(signal, np.cumsum(sizes)[:-1])
-        log_probs, mel = zip(*(stream.push(chunk, last=chunk is chunks[-1]) for chunk in chunks), strict=True)
+        log_probs, mel, _ = zip(*(stream.push(chunk, last=chunk is chunks[-1]) for chunk in chunks), strict=True)
         np.testing.assert_allclose(np.vstack(log_probs), model.log_probs(signal, session), atol=1e-4)
         np.testing.assert_allclose(np.vstack(mel), model.mel(signal, session), atol=1e-3)
 

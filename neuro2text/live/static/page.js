@@ -76,12 +76,18 @@ function drawPhonemes() {
   if (!grid) return;
   const { context, first, width, height } = grid, size = 12 * devicePixelRatio;
   Object.assign(context, { font: `600 ${size}px system-ui, sans-serif`, fillStyle: "#f4f6fa", textAlign: "center" });
+  const labelled = [];
   let before = -1;
   probabilities.forEach((column, time) => {
     const best = column.indexOf(Math.max(...column)), row = column[best] > 0.4 ? best : -1;
     if (row >= 0 && row !== before && about.tokens[row + 1] !== "SIL") {
       const y = row * height > 1.2 * size ? row * height - 0.2 * size : (row + 1) * height + size;
-      context.fillText(about.tokens[row + 1], Math.min(Math.max((first + time + 0.5) * width, size), canvas.width - size), y);
+      const x = Math.min(Math.max((first + time + 0.5) * width, size), canvas.width - size);
+      const reach = context.measureText(about.tokens[row + 1]).width / 2 + 0.1 * size;
+      if (labelled.every((other) => x - reach > other.right || Math.abs(y - other.y) > 0.9 * size)) {
+        context.fillText(about.tokens[row + 1], x, y);
+        labelled.push({ right: x + reach, y });
+      }
     }
     before = row;
   });
