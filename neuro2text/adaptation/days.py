@@ -2,15 +2,20 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 from neuro2text.adaptation.config import AdaptConfig
 from neuro2text.adaptation.recalibrator import Recalibrator
 from neuro2text.corpus.store import Corpus
 from neuro2text.decoding.decoder import Decoder
+from neuro2text.decoding.signals import check_fit
 from neuro2text.errors import InputError
+from neuro2text.io.output import MANIFEST
 from neuro2text.io.progress import progress
-from neuro2text.models.model import Model
+from neuro2text.io.text_files import read_text
+from neuro2text.models.model import SPEC_FILE, Model
 
+NOTE_SUFFIXES = (".json", ".yaml", ".csv", ".txt", ".md")
 logger = logging.getLogger(__name__)
 
 
@@ -28,6 +33,7 @@ def choose_trials(
     if not len(chosen):
         wanted = " ".join(filter(None, ["labelled" * labelled, split, "trials"]))
         raise InputError(f"{corpus.path}: session {sessions[0]} has no {wanted}; see the options --split and --lm")
+    check_fit(chosen, model, corpus.path)
     return chosen
 
 
@@ -54,3 +60,10 @@ def adapt(
         )
         model = recalibrator.model
     return model
+
+
+def save_adapted(model: Model, source: Path, out: Path) -> None:
+    """In the place of the model that it was loaded from, it keeps that one's record of training."""
+    is_in_place = out.exists() and source.exists() and out.samefile(source)
+    files = [path for path in out.iterdir() if path.suffix in NOTE_SUFFIXES] if is_in_place else []
+    model.save(out, {path.name: read_text(path) for path in files if path.name not in (MANIFEST, SPEC_FILE)})

@@ -47,7 +47,7 @@ def _load(options: argparse.Namespace, split: str | None, labelled: bool) -> "tu
 
 def _adapt(options: argparse.Namespace) -> None:
     from neuro2text.adaptation.config import AdaptConfig
-    from neuro2text.adaptation.days import adapt
+    from neuro2text.adaptation.days import adapt, save_adapted
     from neuro2text.decoding.decoder import Decoder
     from neuro2text.io.config import load_config
     from neuro2text.io.output import check_replaceable
@@ -59,7 +59,7 @@ def _adapt(options: argparse.Namespace) -> None:
     config = load_config(AdaptConfig, options.config, options.set)
     decoder = Decoder.load(options.lm, options.settings) if options.lm else None
     model, corpus = _load(options, options.split or (None if decoder else "train"), labelled=decoder is None)
-    adapt(model, corpus, decoder, config, options.trials).save(options.out)
+    save_adapted(adapt(model, corpus, decoder, config, options.trials), options.model, options.out)
 
 
 def _replay(options: argparse.Namespace) -> None:

@@ -85,6 +85,7 @@ def register(commands: Commands) -> None:
 def _live(options: Namespace) -> None:
     _check(options)
     from neuro2text.corpus.store import Corpus
+    from neuro2text.decoding.signals import read_trials
     from neuro2text.live.log import SentenceLog
     from neuro2text.live.run import Audience, run
     from neuro2text.live.tally import Tally
@@ -95,7 +96,7 @@ def _live(options: Namespace) -> None:
     model = Model.load(options.model)
     with naming(options.model):
         ModelStream(model, mel=bool(options.speak))  # refused before anything slow is loaded
-    trials = _trials(options, model) if options.input else []
+    trials = read_trials(options.input, model, options.split, options.rate) if options.input else []
     has_trial_ends = isinstance(trials, Corpus) or len(trials) > 1
     audience, tally = Audience(), Tally()
     pipeline = _pipeline(options, model, audience, has_trial_ends)
@@ -105,7 +106,9 @@ def _live(options: Namespace) -> None:
         run(source, pipeline, audience)
     logger.info("%s", tally.summary())
     if options.model_out:
-        pipeline.model.save(options.model_out)
+        from neuro2text.adaptation.days import save_adapted
+
+        save_adapted(pipeline.model, options.model, options.model_out)
 
 
 def _check(options: Namespace) -> None:
@@ -161,21 +164,6 @@ def _pipeline(options: Namespace, model: "Model", audience: "Audience", has_tria
     lookahead, step = 1000 * pipeline.lookahead_seconds, 1000 * model.frame_seconds
     logger.info("Steps of %.0f ms, with a look-ahead of %.0f ms%s.", step, lookahead, sound)
     return pipeline
-
-
-def _trials(options: Namespace, model: "Model") -> "Trials":
-    """A recording may hold NaN, as a stream may."""
-    from neuro2text.corpus.store import Corpus
-    from neuro2text.decoding.signals import read_trials
-    from neuro2text.models.model import check_rate, check_trial, column
-
-    trials, signal = read_trials(options.input, model, options.split, options.rate), model.spec.signal
-    with naming(options.input):
-        for rate in set(column(trials, "rate")):
-            check_rate(rate, signal.rate)
-        if isinstance(trials, Corpus):
-            check_trial(trials[0], signal)
-    return trials
 
 
 def _replay(options: Namespace, trials: "Trials", has_trial_ends: bool) -> "Iterable[Item]":

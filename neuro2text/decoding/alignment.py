@@ -56,7 +56,7 @@ def align(
     elif len(items):
         for frame in range(len(log_probs) - 1, -1, -1):
             row, word, label = log_probs[frame], owners[state], labels[state]
-            fits[word] += _score(row, label, pauses[state], spellings, no_penalties) - row.max()
+            fits[word] += _score(row, label, pauses[state], spellings, no_penalties) - max(row.max(), LOWEST_LOG_PROB)
             if label != spellings.blank and label != spellings.boundary:
                 spans[word, 0], spans[word, 1] = frame, max(spans[word, 1], frame + 1)
             state -= moves[frame, state - lows[frame]]

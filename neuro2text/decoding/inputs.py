@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from neuro2text.models.model import Model
 
 POSTERIORS_VERSION = 1
+LARGEST_SCORE = 1e100  # so that sums of squares stay finite
 RECORDING_SUFFIXES = (".npy", ".mat", ".edf", ".bdf", ".vhdr", ".set", ".cnt", ".fif", ".xdf", ".nwb")
 LABELS = ("session", "split", "corpus", "new_session")
 
@@ -136,7 +137,9 @@ def _strings(row: Row, name: str) -> list[str]:
 
 def _scores(row: Row, count: int) -> list[float]:
     scores = row.get("acoustic", []) if count else []
-    if not isinstance(scores, list) or not all(isinstance(one, int | float) and math.isfinite(one) for one in scores):
+    if not isinstance(scores, list) or not all(
+        isinstance(one, int | float) and abs(one) < LARGEST_SCORE for one in scores
+    ):
         raise InputError("acoustic must be a list of numbers")
     if scores and len(scores) != count:
         raise InputError(f"it has {count} texts and {len(scores)} acoustic scores")
@@ -148,13 +151,18 @@ def _holds_posteriors(path: Path) -> bool:
         return "log_probs" in arrays
 
 
+def _texts(array: np.ndarray) -> list[str]:
+    """Bytes, as h5py gives them, are UTF-8."""
+    return (np.char.decode(array) if array.dtype.kind == "S" else array.astype(str)).tolist()
+
+
 def _read_posteriors(path: Path) -> Utterances:
     with reading(path, "posteriors"), np.load(path) as file:
         if file.get("version", 1) != POSTERIORS_VERSION:
             raise ValueError("its format needs a newer neuro2text")
         if "tokens" not in file:
             raise ValueError("it has no tokens array to name its columns")
-        log_probs, tokens = file["log_probs"].astype(np.float32, copy=False), tuple(file["tokens"].astype(str).tolist())
+        log_probs, tokens = file["log_probs"].astype(np.float32, copy=False), tuple(_texts(file["tokens"]))
         if log_probs.ndim != 2 or log_probs.shape[1] != len(tokens):
             raise ValueError(f"log_probs has shape {log_probs.shape}, not (frames, {len(tokens)} tokens)")
         lengths = np.ravel(file.get("lengths", len(log_probs)))
@@ -165,10 +173,10 @@ def _read_posteriors(path: Path) -> Utterances:
         columns = {name: np.ravel(file[stored]) for stored, name in names.items() if stored in file}
         if wrong := [name for name, column in columns.items() if len(column) != len(lengths)]:
             raise ValueError(f"it has {len(lengths)} lengths and {len(columns[wrong[0]])} values of {wrong[0]}")
-        lists = {
-            name: (column if column.dtype == bool else column.astype(str)).tolist() for name, column in columns.items()
-        }
+        lists = {name: column.tolist() if column.dtype == bool else _texts(column) for name, column in columns.items()}
         frame_seconds = float(file["frame_seconds"]) if "frame_seconds" in file else None
+        if frame_seconds is not None and not 0 < frame_seconds < math.inf:
+            raise ValueError(f"its frame_seconds is {frame_seconds:g}")
     ends = np.cumsum(lengths, dtype=int).tolist()
     items = [
         replace(

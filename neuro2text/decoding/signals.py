@@ -19,7 +19,7 @@ from neuro2text.io.drafts import scratch_folder
 from neuro2text.io.output import MANIFEST
 from neuro2text.lm.store import LanguageModel
 from neuro2text.models.calibration import calibrated
-from neuro2text.models.model import Model, Trials, check_channels, column
+from neuro2text.models.model import Model, Trials, check_channels, check_rate, check_trial, column
 
 LISTED_PHRASES = 30
 
@@ -34,15 +34,26 @@ def read_trials(path: Path, model: Model, split: str | None = None, rate: float 
         if split is not None:
             raise InputError(f"{path}: a single recording has no splits")
         recording = open_recording(path, rate, wanted.rate).matching(wanted.channels, "the model")
-        return [_with_notes(Trial(path.stem, recording.signal(), recording.rate), path)]
-    if path.is_file() or ((path / "dataset_description.json").exists() and not (path / MANIFEST).exists()):
+        trials = [_with_notes(Trial(path.stem, recording.signal(), recording.rate), path)]
+    elif path.is_file() or ((path / "dataset_description.json").exists() and not (path / MANIFEST).exists()):
         source = table.read(path, CutOptions(rate, default_rate=wanted.rate), wanted.channels)
         trials = [trial for trial in source.trials if split in (None, trial.split)]
     else:
-        check_channels(trials := Corpus.open(path).select(split=split), model.spec)
+        trials = Corpus.open(path).select(split=split)
     if not len(trials):
         raise InputError(f"{path}: it has no {split} trials")
+    check_fit(trials, model, path)
     return trials
+
+
+def check_fit(trials: Trials, model: Model, source: object) -> None:
+    """Refuses another rate, or a corpus's other channels, before any work is done."""
+    check_channels(trials, model.spec)
+    with naming(source):
+        for rate in set(column(trials, "rate")):
+            check_rate(rate, model.spec.signal.rate)
+        if isinstance(trials, Corpus):
+            check_trial(trials[0], model.spec.signal)
 
 
 def _is_recording(path: Path) -> bool:

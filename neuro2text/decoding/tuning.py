@@ -17,6 +17,7 @@ from neuro2text.decoding.settings import Calibration, Rescoring, Settings
 from neuro2text.decoding.transcribe import decode_all, search_input, suited
 from neuro2text.decoding.utterances import Utterances, folds
 from neuro2text.decoding.weighing import CHECK_FOLDS, Weighing
+from neuro2text.errors import InputError
 from neuro2text.text.error_rates import count_errors
 from neuro2text.text.normalise import normalise
 
@@ -44,6 +45,8 @@ def tune(
     full = suited(Decoder.load(lm, start.model_copy(update=untuned), rescorer), utterances)
     decoder = Decoder(full.lm, full.settings)
     references = [normalise(item.sentence or "", full.lm.rule if full.lm else "english").split() for item in utterances]
+    if not any(references):
+        raise InputError(f"{utterances.source}: there are no words in its reference sentences")
     groups = folds([item.sentence for item in utterances], CHECK_FOLDS)
 
     if any(item.recognised for item in utterances):
@@ -80,7 +83,7 @@ def _held_out_frames(
 ) -> tuple[list[np.ndarray], tuple[str, ...]]:
     """Recognised phonemes are scored with confusions from other sentences, as new ones will be."""
     trials, tokens = search_input(utterances, decoder)
-    for group in np.unique(groups) if utterances.kind == "phonemes" else ():
+    for group in np.unique(groups) if utterances.kind == "phonemes" and groups.min() < groups.max() else ():
         confusions = _confusions(utterances.take(np.flatnonzero(groups != group)), decoder)
         for index in np.flatnonzero(groups == group).tolist():
             trials[index] = confusions.frames(utterances.items[index].recognised[0])

@@ -5,9 +5,9 @@ import jiwer
 import numpy as np
 import pytest
 
-from neuro2text import Corpus, Decoder, Model
+from neuro2text import Corpus, Decoder, InputError, Model
 from neuro2text.adaptation.config import AdaptConfig
-from neuro2text.adaptation.days import adapt
+from neuro2text.adaptation.days import adapt, choose_trials
 from neuro2text.adaptation.recalibrator import Recalibrator
 from neuro2text.cli import main
 from neuro2text.corpus.simulator.config import SimulatorConfig
@@ -92,3 +92,10 @@ def test_test_labels_are_not_used_unasked_and_bad_options_are_named(folder, tmp_
     assert main(["adapt", str(folder / "drifted"), "--model", str(folder / "model"), "--out", str(tmp_path), *options])
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_corpus_with_its_channels_in_another_order_is_refused(folder, tmp_path):
+    corpus = Corpus.open(folder / "drifted")
+    info = corpus.info.model_copy(update={"channels": corpus.info.channels[::-1]})
+    with pytest.raises(InputError, match="another order"):
+        choose_trials(write_corpus([corpus[100]], tmp_path, info), Model.load(folder / "model"), None, None, False)

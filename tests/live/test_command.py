@@ -1,6 +1,7 @@
 import json
 import resource
 import stat
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,6 +62,10 @@ def test_a_full_disk_leaves_no_half_line_in_the_log(tmp_path, caplog):
 def test_the_recalibrated_model_is_saved_when_asked(live):
     assert live("corpus --speed inf --recalibrate --session today --model-out today") == 0
     assert Model.load("today").sessions == ["day", "today"]
+    Path("today/curves.csv").write_text("step,loss\n")
+    assert live("corpus --speed inf --recalibrate --session later --model today --model-out today") == 0
+    assert Model.load("today").sessions == ["day", "today", "later"]
+    assert Path("today/curves.csv").read_text() == "step,loss\n"
 
 
 @pytest.mark.parametrize(
