@@ -40,11 +40,15 @@ DIRECTIONS = np.array(
 )
 LOWEST, HIGHEST = np.array([math.log(0.1), -6, -6, -6, -6]), np.array([math.log(8), 6, 6, 6, 6])
 ROUNDS, MOST_MOVES = 2, 4
+ROUGH_TRIALS = 500  # at least so many, of a larger set, are enough for the first round
 OFFSETS = np.array([-2, -1, 0, 1, 2])
 
 
 def best_weights(
-    error_rate: Callable[[dict[str, float]], float], start: Sequence[float], directions: np.ndarray = DIRECTIONS
+    error_rate: Callable[[dict[str, float]], float],
+    start: Sequence[float],
+    directions: np.ndarray = DIRECTIONS,
+    rounds: int = ROUNDS,
 ) -> dict[str, float]:
     """Line searches over WEIGHTS that go to the bottom of a fitted parabola, which a lucky dip moves little."""
     rates: dict[tuple[float, ...], float] = {}
@@ -61,7 +65,7 @@ def best_weights(
 
     scale = max(start[0], 0.1)
     point = np.array([math.log(scale), *np.divide(start[1:], scale)])
-    for direction in np.tile(directions, (ROUNDS, 1)):
+    for direction in np.tile(directions, (rounds, 1)):
         for _ in range(MOST_MOVES):
             if rate_at(point) == 0:
                 break
@@ -96,22 +100,27 @@ class SearchTuner:
         self.trials, self.tokens, self.references, self.names = trials, tokens, references, names
 
     def tune(self, start: Decoder) -> Decoder:
-        def weighted(weights: dict[str, float]) -> Decoder:
-            return with_effort(start.with_settings(**weights), *TUNING_EFFORT)
-
-        with progress(None, "tuning the search", unit=" passes") as self._bar:
-            first = [getattr(start.settings, name) for name in WEIGHTS]
-            with start.searcher(self.tokens).repeating():
-                decoder = weighted(best_weights(lambda weights: self._error_rate(weighted(weights)), first))
+        with progress(None, "tuning the search", unit=" passes") as self._bar, start.searcher(self.tokens).repeating():
+            if (every := len(self.trials) // ROUGH_TRIALS) > 1:
+                decoder = self._weighted(self._weighted(start, 1, every), ROUNDS - 1)
+            else:
+                decoder = self._weighted(start, ROUNDS)
             decoder = self._best_of(decoder, "variant_penalty", [1.0, 8.0])
             if decoder.searcher(self.tokens).vocabulary.has_unlisted:
                 decoder = self._best_of(decoder, "unlisted_penalty", [4.0])
             return self._effort(decoder)
 
-    def _error_rate(self, decoder: Decoder) -> float:
-        results = decoder.decode_batch(self.trials, self.tokens, names=self.names)
+    def _weighted(self, start: Decoder, rounds: int, every: int = 1) -> Decoder:
+        def weighted(weights: dict[str, float]) -> Decoder:
+            return with_effort(start.with_settings(**weights), *TUNING_EFFORT)
+
+        first = [getattr(start.settings, name) for name in WEIGHTS]
+        return weighted(best_weights(lambda weights: self._error_rate(weighted(weights), every), first, rounds=rounds))
+
+    def _error_rate(self, decoder: Decoder, every: int = 1) -> float:
+        results = decoder.decode_batch(self.trials[::every], self.tokens, names=self.names[::every])
         self._bar.update()
-        return count_errors(self.references, [result.text.split() for result in results]).rate
+        return count_errors(self.references[::every], [result.text.split() for result in results]).rate
 
     def _best_of(self, decoder: Decoder, name: str, values: Sequence[float]) -> Decoder:
         """Another value must gain clearly."""

@@ -17,6 +17,7 @@ from neuro2text.rescoring.cpu_layers import BlockedHead
 
 ZERO = 128  # activations are unsigned bytes around this
 TYPICAL_TOKENS = 128  # oneDNN picks its weight layout for this many rows
+WEIGHT_BLOCK = 128  # rows that are quantised at a time, so that they stay in the cache
 
 
 @numba.njit(cache=True, fastmath=True)
@@ -38,6 +39,16 @@ def _quantise_rows(rows: np.ndarray, centre: np.ndarray, gain: np.ndarray) -> tu
     return levels, steps
 
 
+def _quantise_weights(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The levels, and each row's step and sum of levels."""
+    rows = rows.contiguous()
+    # AVX2 adds the products of neighbouring inputs in 16 bits, so no pair of weights may add up to more than 128.
+    pairs = rows[:, :-1:2] + rows[:, 1::2]
+    steps = torch.maximum(rows.abs().amax(1), pairs.abs_().amax(1)).clamp(min=1e-20) / 127
+    levels = rows.div_(steps[:, None]).round_()
+    return levels.to(torch.int8), steps, levels.sum(1)
+
+
 class Int8Linear(nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, seen: torch.Tensor) -> None:
         """`weight` is (outputs, inputs); `seen` is (tokens, inputs), what the layer read on sample text."""
@@ -52,14 +63,11 @@ class Int8Linear(nn.Module):
         # What a layer makes of it never changes, so that one row is kept exact.
         self.start_input, self.start_output = seen[0].numpy().copy(), weight @ (seen[0] - centre) + self.offset
         self.start_tolerance = 1e-4 * np.abs(self.start_input).max()
-        even = (weight / gain).contiguous()
-        # AVX2 adds the products of neighbouring inputs in 16 bits, so no pair of weights may add up to more than 128.
-        pairs = even[:, :-1:2] + even[:, 1::2]
-        self.weight_steps = torch.maximum(even.abs().amax(1), pairs.abs_().amax(1)).clamp(min=1e-20) / 127
-        levels = even.div_(self.weight_steps[:, None]).round_().to(torch.int8)
+        blocks = [_quantise_weights(block / gain) for block in weight.split(WEIGHT_BLOCK)]
+        levels, self.weight_steps, totals = map(torch.cat, zip(*blocks, strict=True))
         self.packed = torch.ops.onednn.qlinear_prepack(levels, [TYPICAL_TOKENS, levels.shape[1]])
         # Given as a bias, because oneDNN would work a zero point's share out again at every call.
-        self.zero_share = -ZERO * levels.sum(1) * self.weight_steps
+        self.zero_share = -ZERO * totals * self.weight_steps
         self.weight_zeros = torch.zeros(len(levels), dtype=torch.long)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:

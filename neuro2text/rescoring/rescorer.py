@@ -52,6 +52,7 @@ class Rescorer:
         self.styler = Styler(tokenizer, style, self._smallest_setting(LENGTH_SETTINGS))
         self.span = self._smallest_setting(LENGTH_SETTINGS + WINDOW_SETTINGS)
         with quiet_libraries():
+            self._probed = dict(self._answers(padded_packs(self.queries(PROBE), PACK_SLOTS["cuda"])))
             self.shares_prefixes = self._probe()
 
     @classmethod
@@ -140,9 +141,8 @@ class Rescorer:
 
     def _probe(self) -> bool:
         """Whether the model scores a tree as it does a padded batch. Refuses one that reads ahead."""
-        queries = self.queries(PROBE)
+        queries, padded = list(self._probed), self._probed
         tolerance = 2e-3 if self.precision == "float32" else 0.5
-        padded = dict(self._answers(padded_packs(queries, PACK_SLOTS["cuda"])))
         shortest = min(queries, key=lambda query: len(query.tokens))
         if abs(padded[shortest] - dict(self._answers(padded_packs([shortest], 1)))[shortest]) > tolerance:
             raise InputError(f"{self.model.name_or_path}: this model reads ahead, so it is not a causal language model")
@@ -154,8 +154,7 @@ class Rescorer:
 
     def _use_int8(self) -> str | None:
         """Converts the model in place. Returns what went wrong, if anything did; the model is then unusable."""
-        queries = self.queries(PROBE)
-        exact = dict(self._answers(self.packs(queries)))
+        queries, exact = list(self._probed), self._probed
         self.precision = "int8"
         try:
             quantise(self.model, lambda: list(self._answers(self.packs(self.queries(CALIBRATION)))))

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from neuro2text import Decoder
+from neuro2text import Decoder, InputError
 from neuro2text.decoding.confidence import kept_words
 from neuro2text.decoding.confusions import Confusions
 from neuro2text.decoding.transcribe import decode_all, transcribe
@@ -33,13 +33,24 @@ def fake_rescorer(score):
     )
 
 
-def test_tuning_finds_a_planted_blank_bias(lm, sentences, spoken):
+@pytest.mark.parametrize("rough_trials", [500, 8])
+def test_tuning_finds_a_planted_blank_bias(lm, sentences, spoken, rough_trials, monkeypatch):
+    monkeypatch.setattr("neuro2text.decoding.search_tuning.ROUGH_TRIALS", rough_trials)
     bias = 11 * (np.arange(len(TOKENS)) == 0)
     items = [Utterance(str(i), spoken(text, 2.5, i) + bias, sentence=text) for i, text in enumerate(sentences)]
     development, test = halves("posteriors", items)
     settings = tune(development, lm)
     assert settings.blank_penalty + settings.token_bonus > 4
     assert wer(test, Decoder.load(lm, settings)) < wer(test, Decoder.load(lm)) / 3
+
+
+def test_one_sentence_can_be_tuned_on_and_references_without_words_cannot(lm):
+    said = [english().phonemes("we need water")]
+    assert tune(
+        Utterances("dev", "phonemes", [Utterance("0", recognised=said, sentence="we need water")]), lm
+    ).confusions
+    with pytest.raises(InputError, match="dev: there are no words"):
+        tune(Utterances("dev", "phonemes", [Utterance("0", recognised=said, sentence="?")]), lm)
 
 
 def test_confusions_recover_planted_rates():
