@@ -29,7 +29,8 @@ class Scaler:
             self.model.network.normaliser.fit_session(self.model.session_index(self.session), self._moments)
 
     def forget(self) -> None:
-        self._moments = Moments()
+        """The next trial alone gives the statistics."""
+        self._moments, self._least_frames = Moments(), 0
 
     def distance(self, trial: Trial) -> float:
         """How many SDs its median feature lies from the session's mean, on average."""

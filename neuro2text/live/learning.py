@@ -25,7 +25,8 @@ class Learning:
     """`model` is the one to decode with. The one that was given never changes."""
 
     def __init__(self, model: Model, decoder: Decoder | None, calibrate: bool, recalibrate: bool) -> None:
-        self.model = self._given = self._taught = model
+        self.model = self._given = model
+        self._taught = model  # the latest that has learned anything, which the next session starts from
         self._decoder, self._calibrates, self._recalibrates = decoder, calibrate, recalibrate
         self._scalers: dict[str, Scaler] = {}  # a replay may come back to a session
         self._scaler: Scaler | None = None
@@ -45,9 +46,7 @@ class Learning:
         self.model = self._scaler.model if self._scaler else self._given
         if self._recalibrates or (session in self._given.sessions and not self._scaler):
             return None
-        how = (
-            "scaled by its own signal from the second sentence on" if self._scaler else "decoded without recalibration"
-        )
+        how = "scaled by its own signal as it comes" if self._scaler else "decoded without recalibration"
         return Notice(f"New to this model, and {how}: session {session or '(unnamed)'}")
 
     def begin(self) -> None:
@@ -57,20 +56,20 @@ class Learning:
         self._was_far = False
 
     def observe(self, features: np.ndarray, speech: Speech, last: bool) -> Notice | None:
-        """On a wrong scale a raw model may read nothing, or never stop, so its sentences cannot be relied on."""
+        """On a wrong scale a model may read nothing, or never stop, so its sentences cannot be relied on."""
         if not self._scaler:
             return None
         self._features.append(features)
         self._frames += len(features)
         rate, window = self.model.spec.rate, round(WATCH_SECONDS * self.model.spec.rate)
         is_due = self._frames - self._watched >= window or (last and self._frames >= LEAST_WATCH_SECONDS * rate)
-        if not (self.model.spec.raw and is_due):
+        if not is_due:
             return None
         trial, self._watched = self._trial(self._scaler, slice(-window, None)), self._frames
         distance, (start, end) = self._scaler.distance(trial), speech.span
         if distance > FOREIGN_SDS:
             self._scaler.forget()
-        if distance > FAR_SDS or (end - start > ENDLESS_SECONDS and not last):
+        if distance > FAR_SDS or (self.model.spec.raw and end - start > ENDLESS_SECONDS and not last):
             self._scaler.measure(trial)
         self._was_far |= distance > FAR_SDS
         return Notice("The signal is far from the model's scale; rescaling") if distance > FAR_SDS else None

@@ -130,6 +130,12 @@ def test_recalibration_between_sentences_equals_the_offline_kind(model, decoder,
     assert learned.equal(offline.model.network.input_layer.session_weight[1])
 
 
+def test_recalibration_recovers_features_that_the_model_cannot_read_at_all(model, decoder, say):
+    signals = [[say([*TOKENS[1:]]) - 50], [say("we need water") - 50]]
+    assert texts(events_of(model, decoder, *signals))[-1:] != ["we need water"]
+    assert texts(events_of(model, decoder, *signals, session="today", recalibrate=True))[-1] == "we need water"
+
+
 def test_a_running_zscore_undoes_each_channel_s_offset_and_gain(model, decoder, say):
     generator, signal = np.random.default_rng(0), say("we need water")
     offset, gain = generator.normal(50, 20, 41), generator.uniform(1, 9, 41)
