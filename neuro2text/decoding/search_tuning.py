@@ -131,6 +131,6 @@ class SearchTuner:
     def _effort(self, decoder: Decoder) -> Decoder:
         """The fastest effort within the tolerance of the widest; with few trials, their errors cannot show that."""
         enough = sum(map(len, self.references)) * TOLERANCE / 100 >= 3
-        efforts = [with_effort(decoder, *effort) for effort in EFFORTS if enough or effort >= TUNING_EFFORT]
-        widest = self._error_rate(efforts[-1])
-        return next(effort for effort in efforts if self._error_rate(effort) <= widest + TOLERANCE)
+        *efforts, widest = (with_effort(decoder, *effort) for effort in EFFORTS if enough or effort >= TUNING_EFFORT)
+        least = self._error_rate(Decoder(widest.lm, widest.settings))  # apart, so that its large graph is not kept
+        return next((effort for effort in efforts if self._error_rate(effort) <= least + TOLERANCE), widest)
