@@ -24,7 +24,7 @@ NAMES = {
     "t12": "~/Downloads/competitionData",
     "t15": "hdf5_data_final ~/Downloads/hdf5_data_final",
     "eeg recording": "recording.npy",
-    "envelope": "decoded.npz",
+    "envelope": "decoded.npz exp/dtu/envelope/broadband_envelopes.npz",
     "samples/recordings/test.vhdr": "run1.vhdr",
     "rescorer": "HF_NAME",
     "searched": "searched.jsonl",
