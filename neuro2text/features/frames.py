@@ -4,8 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-FEW_FRAMES = 8
-
 
 def valid_frames(lengths: Tensor, frames: int) -> Tensor:
     return torch.arange(frames, device=lengths.device) < lengths[:, None]  # (batch, frames)
@@ -31,10 +29,6 @@ def convolve_channels(signal: Tensor, weight: Tensor, bias: Tensor | None = None
     """Filters each channel with its own row of the (channels, taps) weight, without padding."""
     if signal.shape[1] < weight.shape[1]:
         return signal[:, :0]
-    if torch.is_inference_mode_enabled() and signal.shape[1] < weight.shape[1] + FEW_FRAMES:
-        # On a stream's few frames, setting a convolution up takes longer than this does.
-        filtered = (signal.unfold(1, weight.shape[1], 1).mT * weight.T).sum(2)
-        return filtered if bias is None else filtered + bias
     # As an image of height one the batch is already channels-last, the layout of the fastest kernels.
     image = signal.transpose(1, 2)[:, :, None]  # (batch, channels, 1, frames)
     return functional.conv2d(image, weight[:, None, None], bias, groups=len(weight))[:, :, 0].transpose(1, 2)

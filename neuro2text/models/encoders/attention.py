@@ -7,40 +7,35 @@ from torch.nn import functional
 from neuro2text.features.cache import WHOLE, Cache
 from neuro2text.features.frames import valid_frames
 from neuro2text.models.dropout import Dropout
-from neuro2text.models.few_frames import Compilable, attend, normed_affine
+from neuro2text.models.linear import Linear
 
 
-class SelfAttention(Compilable):
+class SelfAttention(nn.Module):
     """A pre-norm residual block. Each frame sees itself, `past` frames before it and `future` frames after."""
 
     def __init__(self, width: int, heads: int, past: int, future: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.past, self.future = heads, past, future
         self.norm = nn.LayerNorm(width)
-        self.inward, self.outward = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.inward, self.outward = Linear(width, 3 * width), Linear(width, width)
         # Heads start with different reaches, the shortest of about two frames: CTC needs local evidence first.
         slopes = 0.5 ** torch.linspace(1, 5, heads)
         self.position_bias = nn.Parameter(-slopes[:, None] * torch.arange(-past, future + 1).abs())
         self.dropout = Dropout(dropout)
 
     def forward(self, hidden: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> Tensor:
-        if is_few := self.takes(hidden):
-            position_bias, *inward, weight, bias = self.arrays()
-            projected = torch.from_numpy(normed_affine(hidden.numpy(), *inward))
-        else:
-            projected = self.inward(self.norm(hidden))
-        projected = cache.after_recent(self, projected, self.past + self.future)
+        projected = cache.after_recent(self, self.inward(self.norm(hidden)), self.past + self.future)
         frames = projected.shape[1]
         first = max(frames - hidden.shape[1] - self.future, 0)  # frames before it have had their turn as queries
         end = frames if cache.last else max(frames - self.future, first)
         hidden = cache.delay((self, "shortcut"), hidden, end - first)
-        if is_few and end - first == 1:  # the usual step, at which every kept frame is visible
-            mixed = attend(projected.numpy(), first, position_bias, self.past - first, weight, bias)
-            return hidden + torch.from_numpy(mixed)
         # Each is (batch, heads, frames, head width).
         query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mask = self._mask(first, end, frames, lengths).to(query.dtype)
-        mixed = functional.scaled_dot_product_attention(query[:, :, first:end], key, value, mask)
+        if cache is not WHOLE and end - first == 1:  # the usual step: every kept frame is visible, so no mask is built
+            mask = self.position_bias.detach()[None, :, None, self.past - first : self.past - first + frames]
+        else:
+            mask = self._mask(first, end, frames, lengths)
+        mixed = functional.scaled_dot_product_attention(query[:, :, first:end], key, value, mask.to(query.dtype))
         return hidden + self.dropout(self.outward(mixed.transpose(1, 2).flatten(2)))
 
     def _mask(self, first: int, end: int, frames: int, lengths: Tensor) -> Tensor:

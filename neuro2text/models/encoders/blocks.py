@@ -9,22 +9,19 @@ from neuro2text.features.frames import convolve_channels, zero_padding
 from neuro2text.models.config import EncoderConfig, sized
 from neuro2text.models.dropout import Dropout
 from neuro2text.models.encoders.attention import SelfAttention
-from neuro2text.models.few_frames import Compilable, Linear, normed_affine, silu_affine
+from neuro2text.models.linear import Linear
 
 
-class FeedForward(Compilable):
+class FeedForward(nn.Module):
     def __init__(self, width: int, expansion: int, dropout: float, weight: float = 1.0) -> None:
         super().__init__()
         inner = expansion * width
         self.layers = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, inner), nn.SiLU(), nn.Linear(inner, width), Dropout(dropout)
+            nn.LayerNorm(width), Linear(width, inner), nn.SiLU(), Linear(inner, width), Dropout(dropout)
         )
         self.weight = weight
 
     def forward(self, hidden: Tensor, lengths: Tensor, cache: Cache = WHOLE) -> Tensor:
-        if self.takes(hidden):
-            (*inward, weight, bias), frames = self.arrays(), hidden.numpy()
-            return torch.from_numpy(silu_affine(normed_affine(frames, *inward), weight, bias, frames, self.weight))
         return torch.add(hidden, self.layers(hidden), alpha=self.weight)
 
 
