@@ -129,13 +129,10 @@ class RegressionConfig(Config):
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
-        used = {"target", "loss", "weight", "decoder"}
-        if self.target == "envelope":
-            refuse_unused(self, used, "an envelope")
+        if self.target == "envelope":  # every model stores a tts_voice, and must open if the default changes
+            refuse_unused(self, {"target", "loss", "weight", "decoder", "tts_voice"}, "an envelope")
         elif self.loss == "correlation":
             raise ValueError("a correlation loss leaves the scale open, and a vocoder needs the right one")
-        elif self.audio != "tts":
-            refuse_unused(self, used | {"audio", "mel"}, "recorded audio")
         return self
 
 

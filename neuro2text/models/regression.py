@@ -42,11 +42,7 @@ class RegressionHead(nn.Module):
         self._knots = math.ceil(self._ratio - ROUNDING) + 1
         self.decoder = build_encoder(width + tokens, config.decoder) if config.decoder else None
         self.harmonics = Harmonics(config.mel) if is_mel else None
-        self._sizes = [
-            size,
-            2 * is_mel,
-            tokens * is_mel,
-        ]  # values; the larynx's pitch and voicing; the token that is sounding
+        self._sizes = [size, 2 * is_mel, tokens * is_mel]  # values; pitch and voicing; the token that is sounding
         self.output = nn.Linear(self.decoder.width if self.decoder else width + tokens, self._knots * sum(self._sizes))
         self.ripple_depth = nn.Parameter(torch.ones(size)) if is_mel else None
         cosines = dct(np.eye(size, dtype=np.float32), norm="ortho")[:, 1 : CEPSTRA + 1]
@@ -93,10 +89,14 @@ class RegressionHead(nn.Module):
         predicted = self._assemble(values, larynx, known)
         if self.config.loss == "correlation":
             return loss + 1 - _correlation(predicted, wanted, scored)
-        errors = (predicted - wanted)[scored] / self.sd
-        # Loudness and harmonics make up most of the error. The formants, which carry the words, count a second time.
-        views = [errors, errors @ self.formants] if self.harmonics else [errors]
-        return loss + sum(view.norm(dim=1).mean() for view in views) / math.sqrt(len(self.mean))
+        errors = (predicted - wanted) / self.sd
+        views = [errors[scored]]
+        if self.harmonics:
+            # Loudness and harmonics make up most of the error. The formants carry the words, so they count again, and
+            # so do their slopes, which also hides the seams between the decoder's frames.
+            formants = errors @ self.formants
+            views += [formants[scored], (formants[:, 2:] - formants[:, :-2])[scored[:, 2:]]]
+        return loss + sum(view.norm(dim=1).sum() for view in views) / (scored.sum() * math.sqrt(len(self.mean)))
 
     def targets(self, hidden: Tensor, logits: Tensor | None, lengths: Tensor, batch: Batch) -> list[Tensor]:
         """What the loss compares each trial's frames with: its speech, on the signal's timeline."""

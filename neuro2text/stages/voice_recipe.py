@@ -16,21 +16,15 @@ from neuro2text.report.blocks import Block, Picture, Score, Section, Table
 from neuro2text.report.curves import plot_curves
 from neuro2text.scoring.measures import Measure, paired_difference
 from neuro2text.stages import text_steps
+from neuro2text.stages.corpus_steps import SUMMARY, prepare
 from neuro2text.stages.parts import Parts, divide
 from neuro2text.stages.recipe import BaseRecipeConfig, Recipe
 from neuro2text.stages.runner import Stage
 from neuro2text.stages.task import Task
-from neuro2text.stages.voice_branch import (
-    SCORES,
-    VoiceBranch,
-    can_train,
-    check_pretrained,
-    describe_voice,
-    pretrained,
-    system_measures,
-)
+from neuro2text.stages.voice_branch import VoiceBranch, can_train, check_pretrained, pretrained
 from neuro2text.stages.voice_config import ListeningConfig
 from neuro2text.stages.voice_control import speak_control, train_control
+from neuro2text.stages.voice_report import SCORES, describe_voice, system_measures
 from neuro2text.training.config import TrainConfig
 from neuro2text.voice.options import DEFAULT_TTS_VOICE
 from neuro2text.voice.tts import Tts
@@ -128,11 +122,11 @@ class VoiceRecipe(Recipe[VoiceRecipeConfig]):
         return divide(Corpus.open(self.out / "unaligned" / "corpus"), 1) if name == "unaligned" else self.parts
 
     def _corpus(self) -> list[Task]:
-        summary, config = self.out / "corpus_summary.json", self.config
+        summary, config = self.out / SUMMARY, self.config
 
         def run() -> None:
             check_pretrained(config, config.regression("withheld" if len(self.branches) > 1 else "aligned"))
-            text_steps.prepare(self.source, self.corpus, summary)
+            prepare(self.source, self.corpus, summary)
             if "unaligned" in self.branches:
                 corpus, tts = Corpus.open(self.corpus), Tts(config.tts_voice, self.out / "tts")
                 pairs = zip(corpus, tts.say_all(corpus.column("text")), strict=True)

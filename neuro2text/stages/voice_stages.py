@@ -12,8 +12,9 @@ from neuro2text.stages.parts import Parts
 from neuro2text.stages.recipe import RESULTS, read_json
 from neuro2text.stages.runner import Stage
 from neuro2text.stages.task import Task
-from neuro2text.stages.voice_branch import VoiceBranch, check_pretrained, describe_voice, system_measures
+from neuro2text.stages.voice_branch import VoiceBranch, check_pretrained
 from neuro2text.stages.voice_config import VoiceConfig
+from neuro2text.stages.voice_report import describe_voice, system_measures
 from neuro2text.stages.voice_steps import add_voice
 from neuro2text.training.selection import rows_with_target
 

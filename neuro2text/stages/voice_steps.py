@@ -13,9 +13,9 @@ from neuro2text.io.audio import read_audio, resample
 from neuro2text.io.output import write_json
 from neuro2text.io.progress import progress
 from neuro2text.io.tables import write_jsonl
+from neuro2text.models.calibration import calibrated
 from neuro2text.models.config import sized
 from neuro2text.models.model import Model
-from neuro2text.report.plots import figure
 from neuro2text.scoring.controls import partners
 from neuro2text.stages.voice_config import VoiceConfig
 from neuro2text.text.error_rates import count_errors
@@ -63,13 +63,15 @@ def speak(
     write_speech(out / "truth", ids, truths, rate, made_from)
     say(vocoder, ids, (log_mel(truth, rate, config.mel) for truth in truths), "the true mel", out / "ceiling")
     started = time.process_time()
-    mels = model.trial_frames(scored)
+    mels = calibrated(model, scored, Model.trial_frames)
     say(vocoder, ids, mels, "the signal, by the mel branch", out / "model")
     speed = sum(map(len, mels)) / config.mel.frame_rate / (time.process_time() - started)
     ridge = _fit_ridge(model, trials, tts_cache)
     step = model.spec.rate / config.mel.frame_rate
-    pairs = zip(scored, mels, strict=True)
-    linear = (frames_at(ridge(_normalised(model, trial)), np.arange(len(mel)) * step) for trial, mel in pairs)
+    at_signal_rate = calibrated(
+        model, scored, lambda fitted, part: [ridge(_normalised(fitted, trial)) for trial in part]
+    )
+    linear = (frames_at(frames, np.arange(len(mel)) * step) for frames, mel in zip(at_signal_rate, mels, strict=True))
     say(vocoder, ids, linear, "the signal, by ridge regression", out / "ridge")
     facts = {"audio": config.audio, "vocoder": vocoder.name, "times_real_time": speed, "ridge_penalty": ridge.penalty}
     write_json(out / "facts.json", facts | _phoneme_errors(model, scored))
@@ -103,7 +105,7 @@ def _fit_ridge(model: Model, trials: Corpus, tts_cache: Path) -> Ridge:
 
 
 def _phoneme_errors(model: Model, scored: Corpus) -> dict[str, float]:
-    rows = Examples.of(scored, model.units).labels, model.trial_tokens(scored)
+    rows = Examples.of(scored, model.units).labels, calibrated(model, scored, Model.trial_tokens)
     bare = ([[token for token in row if token != SIL] for row in side] for side in rows)
     return {"per": count_errors(*rows).rate, "per_without_sil": count_errors(*bare).rate}
 
@@ -130,22 +132,3 @@ def score(scored: Corpus, truth: Path, systems: dict[str, Path], in_step: bool, 
 
 def _sounds(folder: Path) -> list[np.ndarray]:
     return [read_audio(path, DEFINITION.sample_rate) for path in speech_files(folder).values()]
-
-
-def plot_spectrograms(folders: dict[str, Path], trials: int, out: Path) -> None:
-    """The first trials, in columns, as each folder's WAV files have them."""
-    rate = DEFINITION.sample_rate
-    rows = [
-        [log_mel(read_audio(path, rate), rate, DEFINITION) for path in list(speech_files(folder).values())[:trials]]
-        for folder in folders.values()
-    ]
-    top = max(mel.max() for mel in rows[0])
-    with figure(out, height=0.4 + 1.45 * len(rows)) as drawing:
-        grid = drawing.subplots(len(rows), trials, sharex="col", sharey=True, squeeze=False)
-        for title, mels, panels in zip(folders, rows, grid, strict=True):
-            for mel, axes in zip(mels, panels, strict=True):
-                extent = (0, len(mel) / DEFINITION.frame_rate, 0, DEFINITION.bands)
-                axes.imshow(mel.T, "magma", aspect="auto", origin="lower", extent=extent, vmin=top - 11, vmax=top)
-            panels[0].set(title=title, ylabel="mel band")
-        for column, axes in enumerate(grid[-1]):
-            axes.set(xlabel="seconds", xlim=(0, max(len(row[column]) for row in rows) / DEFINITION.frame_rate))

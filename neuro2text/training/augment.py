@@ -8,15 +8,22 @@ from torch import Tensor
 from torch.nn import functional
 
 from neuro2text.features.frames import take_frames
-from neuro2text.training.config import AugmentConfig
+from neuro2text.training.config import NO_AUGMENTATION, AugmentConfig
 
 NOISE_RUN = 1 << 19
 WARP_FRAMES = 10  # between changes of speed
+CALM_NOISE = 0.3
 
 
 @cache
 def _noise_bank() -> Tensor:
     return torch.randn(4 * NOISE_RUN, generator=torch.Generator().manual_seed(0))
+
+
+def calmed(config: AugmentConfig) -> AugmentConfig:
+    """A voice that has met only noisy and jittered signals hedges, and blurs its speech more than clean ones need."""
+    weaker = {"noise": CALM_NOISE * config.noise, "offset": CALM_NOISE * config.offset}
+    return NO_AUGMENTATION.model_copy(update=weaker | {"noise_epochs": config.noise_epochs, "shift": config.shift})
 
 
 class Augmenter:

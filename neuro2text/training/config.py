@@ -27,7 +27,7 @@ NO_AUGMENTATION = AugmentConfig(noise=0, offset=0, stretch=0, warp=0, shift=0, m
 
 
 class OptimiserConfig(Config):
-    kind: Literal["adamw", "adam"] = "adamw"  # with adam, weight decay is an L2 penalty
+    kind: Literal["adamw", "adam", "muon"] | None = None  # with adam, weight decay is an L2 penalty
     lr: PositiveFloat | None = None
     input_lr_share: PositiveFloat = 0.3  # the input layer's rate, relative to lr
     betas: tuple[Share, Share] = (0.9, 0.98)
@@ -47,6 +47,7 @@ class TrainConfig(Config):
     raw: RawConfig | bool | None = None  # the front end for raw signals
     classifier: bool | None = None  # for a small closed vocabulary, instead of a network
     augment: AugmentConfig = AugmentConfig()
+    calm_share: Share | None = None  # of the steps, at the end, whose only augmentation is weaker noise
     optimiser: OptimiserConfig = OptimiserConfig()
     steps: PositiveInt | None = None
     max_minutes: PositiveFloat | None = None  # may lower steps

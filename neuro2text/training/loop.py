@@ -17,7 +17,7 @@ from neuro2text.io.progress import progress
 from neuro2text.models.batch import Batch
 from neuro2text.models.config import sized
 from neuro2text.models.model import Model
-from neuro2text.training.augment import Augmenter
+from neuro2text.training.augment import Augmenter, calmed
 from neuro2text.training.config import TrainConfig
 from neuro2text.training.examples import CACHE_BYTES, Batches, Examples
 from neuro2text.training.optimiser import build_optimiser, learning_rate
@@ -90,7 +90,10 @@ class Loop(lightning.LightningModule):
         return batch.to(device)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        loss = self.network.loss(batch, Augmenter(self.config.augment, self.state.step / self.batches.per_epoch))
+        augment, step = self.config.augment, self.state.step
+        if self.steps and step >= (1 - (self.config.calm_share or 0)) * self.steps:
+            augment = calmed(augment)
+        loss = self.network.loss(batch, Augmenter(augment, step / self.batches.per_epoch))
         self.losses.append(loss.detach())
         return loss
 

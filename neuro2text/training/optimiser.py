@@ -1,4 +1,4 @@
-"""Adam, with its parameter groups and learning-rate schedule."""
+"""The optimiser, with its parameter groups and learning-rate schedule."""
 
 import math
 
@@ -8,18 +8,25 @@ from neuro2text.models.config import sized
 from neuro2text.models.input_layers import Projection
 from neuro2text.models.network import Network
 from neuro2text.training.config import OptimiserConfig
+from neuro2text.training.muon import Muon
 
 
 def build_optimiser(network: Network, config: OptimiserConfig) -> torch.optim.Optimizer:
-    groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+    groups: dict[tuple[float, float, bool], list[torch.nn.Parameter]] = {}
     for name, parameter in network.named_parameters():
         decay = config.weight_decay if parameter.ndim > 1 and "bias" not in name else 0.0
         if name.startswith("input_layer.session_"):  # a day layer would decay to nothing, a correction to the mean
             decay = config.session_decay if isinstance(network.input_layer, Projection) else 0.0
         share = config.input_lr_share if name.startswith("input_layer.") else 1.0
-        groups.setdefault((share, decay), []).append(parameter)
-    return (torch.optim.AdamW if config.kind == "adamw" else torch.optim.Adam)(
-        [{"params": group, "lr_share": share, "weight_decay": decay} for (share, decay), group in groups.items()],
+        is_hidden = name.startswith(("encoder.", "regression.decoder.")) and name.endswith(".weight")
+        groups.setdefault((share, decay, config.kind == "muon" and is_hidden and parameter.ndim == 2), []).append(
+            parameter
+        )
+    return {"adam": torch.optim.Adam, "muon": Muon}.get(config.kind or "", torch.optim.AdamW)(
+        [
+            {"params": group, "lr_share": share, "weight_decay": decay, "orthogonal": orthogonal}
+            for (share, decay, orthogonal), group in groups.items()
+        ],
         betas=config.betas,
         eps=config.eps,
         fused=True,

@@ -24,6 +24,7 @@ FRAME_LIMITS = ((0.08, 1.4), (0.12, 2.0))
 LOOKAHEAD_FRAMES = 4
 TRIALS_PER_SESSION = 10  # for sessions to get their own weights
 EPOCHS, FEWEST_STEPS = 60, 600
+CALM_SHARE = 0.15  # for a voice
 TIMED_EPOCHS = 200  # the most that a generous time limit is used for
 CORE_FLOPS = 3e10  # rough sustained speeds, used only to choose a size
 GPU_FLOPS = 5e12
@@ -79,6 +80,9 @@ def fill_sizes(config: TrainConfig, examples: Examples, rate: float) -> TrainCon
         _fill(model["encoder"], lookahead=LOOKAHEAD_FRAMES)
     _fill(values["optimiser"], lr=0.005 * min(SIZES[0].width / (model["encoder"]["width"] or size.width), 1))
     _fill(values, batch_size=max(32 if uses_cuda(config) else 16, 4 * config.devices * config.nodes))
+    speaks = config.model.regression is not None and config.model.regression.target == "mel"
+    _fill(values["optimiser"], kind="muon" if speaks else "adamw")
+    _fill(values, calm_share=CALM_SHARE * speaks)
     epochs = TIMED_EPOCHS if config.max_minutes else EPOCHS
     _fill(values, steps=max(epochs * len(examples) // values["batch_size"], FEWEST_STEPS))
     return parse_config(TrainConfig, values, "the config, with its sizes filled in")

@@ -15,10 +15,11 @@ from neuro2text.models.config import RegressionConfig, sized
 from neuro2text.models.regression import ROUNDING, RegressionHead
 from neuro2text.training.examples import Examples
 from neuro2text.voice.alignment import PAUSE
-from neuro2text.voice.mel import frames_at, log_mel
+from neuro2text.voice.mel import floored, frames_at, log_mel, loud_level
 from neuro2text.voice.segmenter import Segmenter
 from neuro2text.voice.tts import Tts
 
+WARPED_RANGE = 9.5  # nats below the loud level. Against digital silence, a misplaced rest would outweigh any phone
 SEGMENTER_TRIALS = 1000  # at most; more would hardly move its few parameters
 
 
@@ -51,8 +52,11 @@ def with_speech(parts: Sequence[Examples], config: RegressionConfig, tts_cache: 
     if config.target == "mel" and any(parts[0].labels):
         segmenter = Segmenter(frames[0][::every], parts[0].labels[::every])
 
+    floor = loud_level(frames[0]) - WARPED_RANGE
+
     def speech(values: np.ndarray, labels: Sequence[str]) -> Speech:
-        return Speech(values, segmenter.places(values, labels) if segmenter else np.full(len(values), PAUSE))
+        places = segmenter.places(values, labels) if segmenter else np.full(len(values), PAUSE)
+        return Speech(values if config.audio == "aligned" else floored(values, floor), places)
 
     return [
         Examples(part.corpus, part.labels, list(map(speech, found, part.labels)))

@@ -6,8 +6,8 @@ from numba import njit
 # In DTW, for each audio frame that is repeated or skipped. Without it, speech is hurried to make room for easy silence.
 SKIP_COST = 0.2
 MOST_STRETCH = 1.5  # of a phone beside a pause, relative to the sentence's own stretch
-SHORTEST_REST = 8  # mel frames
-STRAY_COST = 0.02  # for each squared frame between a refined path and CTC's
+SHORTEST_REST = 12  # mel frames, and up to twice that in slow speech: brief rests chop words apart
+STRAY_COST, MOST_STRAY = 0.02, 12  # for each squared frame between a refined path and CTC's; in frames
 PAUSE = -1  # in `places`: a frame that belongs to no label
 
 
@@ -72,7 +72,7 @@ def ctc_positions(times: np.ndarray, places: np.ndarray, frames: int) -> np.ndar
     same_word = np.diff(labels) == 1
     stretch = np.median((np.diff(times) / np.diff(middles))[same_word]) if same_word.any() else 1
     halves = MOST_STRETCH * stretch * counts / 2
-    rests = ~same_word & (np.diff(times) - halves[:-1] - halves[1:] > SHORTEST_REST)
+    rests = ~same_word & (np.diff(times) - halves[:-1] - halves[1:] > SHORTEST_REST * np.clip(stretch, 1, 2))
     positions, now = np.full(frames, np.nan), np.arange(frames)
     for run in np.split(np.arange(len(labels)), np.flatnonzero(rests) + 1):
         first, last = run[0], run[-1]
@@ -83,13 +83,28 @@ def ctc_positions(times: np.ndarray, places: np.ndarray, frames: int) -> np.ndar
     return positions
 
 
+@njit(cache=True, nogil=True)
 def refined(positions: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """CTC places a phone only to within a frame or so of the encoder's, which blurs what is learned. This is the DTW
-    path near its `positions`. Rests become the audio's first frame, which is silent."""
-    speaking, path = np.isfinite(positions), np.zeros(len(positions))
-    if speaking.any():
-        near = positions[speaking].clip(0, costs.shape[1] - 1)
-        columns = np.arange(int(near.min()), int(near.max()) + 1)
-        straying = STRAY_COST * np.square(columns - near[:, None], dtype=np.float32)
-        path[speaking] = columns[dtw_positions(costs[speaking][:, columns] + straying)]
+    path near its `positions`. Rests become the audio's first frame, which is silent.
+
+    The path runs through the audio as already stretched. Through the audio itself, slow speech would linger on the
+    easiest frames and hurry over the consonants.
+    """
+    frames, width = len(positions), 2 * MOST_STRAY + 1
+    stretched = np.clip(np.nan_to_num(positions), 0, costs.shape[1] - 1)
+    totals, before = np.zeros((frames + 1, width)), np.zeros((frames, width), np.int64)  # by how far the path strays
+    for frame in range(frames):
+        for lane in range(width):
+            best = np.inf
+            for earlier in range(max(lane - 1, 0), min(lane + 2, width)):
+                total = totals[frame, earlier] + SKIP_COST * abs(lane - earlier)
+                if total < best:
+                    best, before[frame, lane] = total, earlier
+            heard = round(stretched[min(max(frame + lane - MOST_STRAY, 0), frames - 1)])
+            totals[frame + 1, lane] = best + costs[frame, heard] + STRAY_COST * (lane - MOST_STRAY) ** 2
+    path, lane = np.empty(frames), int(totals[frames].argmin())
+    for frame in range(frames - 1, -1, -1):
+        path[frame] = stretched[min(max(frame + lane - MOST_STRAY, 0), frames - 1)]
+        lane = before[frame, lane]
     return path

@@ -1,5 +1,6 @@
 """The log-mel spectrogram, as SpeechBrain's HiFi-GANs were trained on it."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Self
 
@@ -57,6 +58,15 @@ def log_mel(audio: np.ndarray, rate: float, definition: MelDefinition) -> np.nda
     window = torch.hann_window(definition.window)
     spectrum = torch.stft(padded, definition.n_fft, definition.hop, definition.window, window, return_complex=True)
     return (spectrum[:, :frames].abs().T @ filterbank(definition)).clamp(min=FLOOR).log().numpy()
+
+
+def floored(mel: np.ndarray, level: float) -> np.ndarray:
+    """As if over a steady noise of that log magnitude."""
+    return np.logaddexp(mel, np.float32(level))
+
+
+def loud_level(mels: Sequence[np.ndarray]) -> float:
+    return float(np.median([mel.max() for mel in mels]))
 
 
 def frames_at(frames: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -8,9 +8,11 @@ from scipy.fft import dct
 from neuro2text.io.progress import progress
 from neuro2text.text.tokens import SIL
 from neuro2text.voice.alignment import PAUSE, best_path
+from neuro2text.voice.mel import floored, loud_level
 
 CEPSTRA, PARTS, ROUNDS = 13, 2, 12  # a label has that many states in a row
 PRIOR_FRAMES = 10  # pull a rare state towards the overall mean and variance
+RANGE = 8.0  # nats below the loud level. Anything fainter is silence, or a last phone would take the echo after it
 Labels = Sequence[str]
 
 
@@ -20,6 +22,8 @@ class Segmenter:
     def __init__(self, mels: Sequence[np.ndarray], labels: Sequence[Labels]) -> None:
         names = sorted({label for row in labels for label in row} - {SIL})
         self._first_state = {name: 2 + PARTS * index for index, name in enumerate(names)}  # 0: silence; 1: unknown
+        self._floor = loud_level(mels) - RANGE
+        mels = [floored(mel, self._floor) for mel in mels]
         features, chains = [_features(mel) for mel in mels], [self._chain(row) for row in labels]
         paths = [_even_spread(mel, states) for mel, (states, _) in zip(mels, chains, strict=True)]
         pooled = np.concatenate(features)
@@ -31,7 +35,7 @@ class Segmenter:
     def places(self, mel: np.ndarray, labels: Labels) -> np.ndarray:
         """Each frame's position in `labels`, or PAUSE."""
         states, places = self._chain(labels)
-        return places[self._path(_features(mel), states)]
+        return places[self._path(_features(floored(mel, self._floor)), states)]
 
     def _chain(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
         """A sentence's states in order, and the position of each one's label."""

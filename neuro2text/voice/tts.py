@@ -28,7 +28,7 @@ def voice_files(voice: str) -> list[Path]:
     if voice.endswith(".onnx"):
         return [Path(voice), Path(f"{voice}.json")]
     if not (name := re.fullmatch(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)", voice)):
-        raise InputError(f"{voice}: name a Piper voice, such as en_US-ljspeech-medium, or give its .onnx file")
+        raise InputError(f"{voice}: name a Piper voice, such as en_US-john-medium, or give its .onnx file")
     stem = name.expand(r"\2/\1/\3/\4/\g<0>")
     return [model_file(REPOSITORY, f"{stem}{suffix}") for suffix in (".onnx", ".onnx.json")]
 

@@ -17,6 +17,7 @@ from neuro2text.training.augment import Augmenter
 from neuro2text.training.config import AugmentConfig, OptimiserConfig, TrainConfig
 from neuro2text.training.examples import Examples
 from neuro2text.training.first_weights import fit_projection
+from neuro2text.training.muon import Muon
 from neuro2text.training.optimiser import learning_rate
 from neuro2text.training.sizing import fill_sizes
 
@@ -55,6 +56,30 @@ def test_the_t15_schedule_warms_up_and_falls_by_a_cosine():
     config = OptimiserConfig(lr=0.005, warmup_steps=1000, hold=0, decay="cosine", final_lr_share=0.02)
     rates = [learning_rate(config, step, 121_000) for step in (499, 1000, 61_000, 121_000)]
     assert rates == pytest.approx([0.0025, 0.005, 0.00255, 0.0001])
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (30, 12)])
+def test_muon_moves_as_pytorchs_does_and_resumes(shape):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(shape), torch.randn(5)
+    ours, theirs = ([torch.nn.Parameter(one.clone()) for one in (weight, bias)] for _ in range(2))
+    groups = [{"params": ours[:1], "orthogonal": True}, {"params": ours[1:], "orthogonal": False}]
+    rates, state = {"lr": 0.01, "weight_decay": 0.3}, None
+    peers = [
+        torch.optim.Muon(theirs[:1], momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw", **rates),
+        torch.optim.AdamW(theirs[1:], **rates),
+    ]
+    for _ in range(4):
+        optimiser = Muon([dict(group) for group in groups], fused=True, **rates)
+        optimiser.load_state_dict(state or optimiser.state_dict())
+        for mine, peers_own in zip(ours, theirs, strict=True):
+            peers_own.grad = (gradient := torch.randn_like(mine)).clone()
+            mine.grad = gradient
+        for one in (optimiser, *peers):
+            one.step()
+        state = optimiser.state_dict()
+    assert (ours[0] - theirs[0]).norm() < 0.03 * (ours[0] - weight).norm()  # PyTorch's rounds to bfloat16
+    torch.testing.assert_close(ours[1], theirs[1])
 
 
 def test_faster_speech_gets_a_shorter_stride_however_long_the_silence(planted, planted_trials, tmp_path):

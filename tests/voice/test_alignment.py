@@ -5,7 +5,7 @@ import pytest
 
 from neuro2text.corpus.readers.arctic import read_recordings
 from neuro2text.io.audio import read_audio
-from neuro2text.voice.alignment import PAUSE, ctc_positions, ctc_times, dtw_positions
+from neuro2text.voice.alignment import PAUSE, ctc_positions, ctc_times, dtw_positions, refined
 from neuro2text.voice.mel import MelDefinition, log_mel
 from neuro2text.voice.segmenter import Segmenter
 
@@ -34,6 +34,15 @@ def test_sounds_land_on_their_times_and_silence_fills_a_long_rest():
     heard = places[np.nan_to_num(positions).round().astype(int)]
     assert [place for place, _ in groupby(heard)] == [PAUSE, 0, 1, PAUSE, 3, 4, PAUSE]
     assert max((heard == place).sum() for place in (0, 1, 3, 4)) <= 13
+
+
+def test_refining_mends_late_ctc_times_and_does_not_linger_on_an_easy_frame():
+    true = np.arange(120) / 3  # speech at a third of the audio's pace
+    costs = np.minimum(abs(true[:, None] - np.arange(40)), 2).astype(np.float32)
+    assert abs(refined(true - 1, costs) - true)[10:-10].max() < 0.4
+    costs = np.ones((120, 40), np.float32)
+    costs[:, 20] = 0.8
+    assert np.bincount(refined(true, costs).round().astype(int)).max() <= 4
 
 
 def test_the_segmenter_finds_arctics_phone_times(samples):

@@ -19,6 +19,7 @@ from neuro2text.training.config import TrainConfig
 from neuro2text.training.train import train
 from neuro2text.voice.distortion import correlation, mel_correlation
 from neuro2text.voice.mel import MelDefinition, log_mel
+from neuro2text.voice.vocoders import GriffinLim
 
 TONES = {"B": 300, "M": 700, "S": 1500, "IY": 2800, "OW": 5000, "SIL": 0}
 SMALL = [
@@ -73,7 +74,7 @@ def likeness(model, trials):
 def voice(trials, tmp_path_factory):
     """Trained on audio that starts 0.3 s before the signal."""
     early = [replace(trial, audio=np.pad(trial.audio, (4800, 0)), audio_offset=-0.3) for trial in trials]
-    trained(early, folder := tmp_path_factory.mktemp("voice"))
+    trained(early, folder := tmp_path_factory.mktemp("voice"), "steps=100")
     return folder
 
 
@@ -163,6 +164,23 @@ def test_speak_writes_a_file_a_trial_and_never_swaps_the_vocoder(voice, trials, 
         sound, rate = soundfile.read(tmp_path / "out" / row["file"])
         assert row["id"] == trial.id and len(sound) == 256 * np.ceil(1.25 * len(trial.features))
         assert mel_correlation(*(log_mel(one, rate, MelDefinition()) for one in (sound, trial.audio))) > 0.5
+
+
+def test_speak_scales_a_new_raw_session_as_decode_does(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(10, 500, 2)).astype(np.float32)
+    audio = {"audio": evenly_spoken("be"), "audio_rate": 16000}
+    known = [Trial(f"t{index}", one, 500, text="be", session="monday", **audio) for index, one in enumerate(noise[:5])]
+    config = load_config(TrainConfig, None, ["steps=2", "model.regression.audio=aligned"])
+    model = train(write_corpus(known, tmp_path / "raw", CorpusInfo.numbered(2)), tmp_path / "model", config)
+    louder = [Trial(f"t{index}", 100 * one, 500, session="friday") for index, one in enumerate(noise[5:])]
+    later = write_corpus(louder, tmp_path / "later", CorpusInfo.numbered(2))
+    command = ["speak", str(later.path), "--model", str(tmp_path / "model"), "--out", str(tmp_path / "out")]
+    mels = [one.trial_frames(later)[0] for one in (model.with_session("friday", later), model)]
+    assert abs(mels[0] - mels[1]).mean() > 0.1
+    for mel, options in zip(mels, ([], ["--no-calibration"]), strict=True):
+        assert main([*command, "--vocoder", "griffin-lim", *options]) == 0
+        sound, _ = soundfile.read(tmp_path / "out" / "t0.wav")
+        np.testing.assert_allclose(sound, GriffinLim(MelDefinition())(mel), atol=1e-4)
 
 
 def test_decoded_text_is_spoken_and_labelled_as_text(tmp_path):

@@ -15,7 +15,7 @@ class RecordedSpeechConfig(Config):
     val_share: float = Field(default=0.07, gt=0, le=0.4)  # the recordings are taken in order: train, val, test
     test_share: float = Field(default=0.135, gt=0, le=0.4)
     electrodes: int = Field(default=128, ge=1, le=4096)
-    tuning: float = Field(default=0.7, ge=0, le=2)
+    tuning: float = Field(default=0.52, ge=0, le=2)
     prosody: float = Field(default=0.4, ge=0, le=2)  # the drive from pitch, and from loudness; articulation's is 1
     motor_noise: float = Field(default=0.25, ge=0, le=5)
     shared_noise: float = Field(default=0.34, ge=0, le=2)

@@ -5,5 +5,12 @@ train:
   steps: 2000  # a count, not a time limit, so that a slower machine gets the same scores
 voice:
   vocoder: griffin-lim  # needs no download
-  training_trials: 400
+  training_trials: 600
   scored_trials: 25
+  regression:
+    decoder: {lookahead: 8}
+  train:
+    steps: 1500
+    batch_size: 8
+    validations: 3
+    augment: {noise: 0.4, noise_epochs: 0, masks: 0}
