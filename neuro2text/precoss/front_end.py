@@ -39,6 +39,8 @@ def _filters() -> list[tuple[np.ndarray, np.ndarray]]:
 
 def auditory_bands(audio: np.ndarray) -> np.ndarray:
     """Gammatone filters, half-wave rectified and integrated: 16 kHz audio to (32, ms), lowest band first."""
+    if audio.ndim != 1 or not np.isfinite(audio).all():
+        raise InputError(f"the audio must be one channel without NaN; its shape is {audio.shape}")
     if len(audio) < SHORTEST_SECONDS * AUDIO_RATE or not np.ptp(audio):
         raise InputError(f"the audio is silent, or shorter than {SHORTEST_SECONDS} s")
     return next(band_pieces([audio]))

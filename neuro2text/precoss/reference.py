@@ -19,7 +19,7 @@ class Reference:
     def read(cls, path: Path) -> Self:
         times: dict[str, list[float]] = {}
         for row in read_rows(path, TIME_COLUMNS):
-            cell = next((row[name] for name in TIME_COLUMNS if name in row), [])
+            cell: object = next((row[name] for name in TIME_COLUMNS if name in row), [])
             name = row.get("id", "") if isinstance(cell, list) else row.get("audio", "")
             with naming(path):
                 onsets = [parse_number(str(each), "onset") for each in (cell if isinstance(cell, list) else [cell])]

@@ -170,7 +170,6 @@ def test_a_file_heard_in_pieces_gives_the_whole_files_envelope(chant, tmp_path, 
 
 
 def test_the_tracker_follows_the_modulation_with_a_lag_of_100_ms():
-    """A resting theta fires every 200 ms, and one whose tracker has reached 1 every 147."""
     listener = Listener(np.zeros((2, 6, 8)), VARIANTS["A"])
     listener.hear(np.zeros((1000, 6)), np.zeros(1000), np.zeros(1000))
     listener.hear(np.zeros((100, 6)), np.ones(100), np.zeros(100))
@@ -186,3 +185,9 @@ def test_the_tracker_follows_the_modulation_with_a_lag_of_100_ms():
 def test_impossible_syllable_times_are_refused(chant, syllables, cause):
     with pytest.raises(InputError, match=cause):
         Sentence.from_audio(chant[0], syllables)
+
+
+@pytest.mark.parametrize("audio", [np.eye(16000, 2), np.append(np.arange(15999), np.nan)])
+def test_stereo_and_nan_are_refused(audio):
+    with pytest.raises(InputError, match="one channel without NaN"):
+        Sentence.from_audio(audio, [(0.1, 0.3)])
