@@ -1,7 +1,8 @@
 """Processor time and peak memory of every command and public function, on a small input and on a large one.
 
 Prints the tables of docs/speed.md. Later cases use what earlier ones wrote, and WORK keeps both that and the figures,
-so --only can repeat a few. Run it twice: the first run includes compiling.
+so --only can repeat a few. Run it twice: the first run includes compiling. The KenLM rows need its
+`build_binary` on the PATH.
 """
 
 import argparse
@@ -12,42 +13,48 @@ import resource
 import shlex
 import subprocess
 import sys
-from itertools import cycle, islice, product
-from multiprocessing import Process
+from importlib import import_module
+from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
-# Each large size is ten times a usual one, except `heavy`, which is for work that a neural network dominates.
+# Each large size is ten times a usual one, except where a network or a filter does the same work for each item.
+SCALES = ("small", "large")
 SIZES = {
-    "small": {"trials": 20, "lines": 1000, "minutes": 0.1, "hotwords": 10, "heavy": 5, "trial_frames": 200}
-    | {"people": 2, "repeats": 3, "prompts": 96, "pruned_mb": 0.2},
-    "large": {
-        "trials": 5000,
-        "lines": 1_000_000,
-        "minutes": 60,
-        "hotwords": 10_000,
-        "heavy": 50,
-        "trial_frames": 15_000,
-    }
-    | {"people": 10, "repeats": 10, "prompts": 1600, "pruned_mb": 50},
+    "trials": (20, 5000),
+    "lines": (1000, 1_000_000),
+    "minutes": (0.1, 60),
+    "hotwords": (10, 10_000),
+    "heavy": (5, 50),
+    "sentences": (16, 160),
+    "trial_frames": (200, 15_000),
+    "people": (2, 10),
+    "repeats": (3, 10),
+    "prompts": (96, 1600),
+    "listeners": (2, 30),
+    "pruned_mb": (0.2, 50),
+    "checkpoint": ((2, 12, 2), (45, 768, 5)),  # days, units and layers; the second is the released model's
+    "parameters": ("0.8M", "44M"),
 }
 TRIALS, LINES, MINUTES, HEAVY = "{trials:,} trials", "{lines:,} lines", "{minutes:g} min", "{heavy} trials"
-PROMPTS, MODEL = "{prompts:,} prompts", "its LM"
+PROMPTS, LISTENERS, MODEL = "{prompts:,} prompts", "{listeners} listeners", "its LM"
 SIMULATED = "--set train={trials} --set val={heavy} --set test={heavy} --set new_session_trials={heavy}"
 SIGNALS = "corpus --model model --lm LM"
 COMMANDS = {
     "--help": ("", "--help"),
+    "download demo": ("all in the cache", "download demo"),
     "lm build": (LINES, "lm build text.txt --out lm"),
     "lm export": (MODEL, "lm export lm --out lm.arpa --lexicon-out lexicon.txt"),
     "lm import, ARPA": (MODEL, "lm import lm.arpa --lexicon lexicon.txt --out imported"),
-    "lm import, KenLM": ("29,000 n-grams", "lm import {samples}/ngram/small.trie.bin --out kenlm"),
+    "lm import, KenLM": (MODEL, "lm import binary --out kenlm"),
     "lm prune": (MODEL, "lm prune lm --max-mb {pruned_mb} --out pruned"),
-    "lm finetune": ("{heavy} of {lines:,} lines", "lm finetune text.txt --most-sentences {heavy} --out gpt2"),
+    "lm finetune": ("{sentences} of {lines:,} lines", "lm finetune text.txt --most-sentences {sentences} --out gpt2"),
     "decode posteriors": (TRIALS, "decode posteriors.npz --lm LM --out out.jsonl"),
     "decode, n-best and budget": (
         TRIALS,
         "decode posteriors.npz --lm LM --out o.jsonl --nbest-out lists.jsonl --budget-out budget.json",
     ),
-    "decode, KenLM": (TRIALS, "decode posteriors.npz --lm kenlm --out kenlm.jsonl"),
+    "decode, KenLM": (TRIALS, "decode posteriors.npz --lm KENLM --out kenlm.jsonl"),
     "decode, hotwords": ("{hotwords:,} hotwords", "decode few.tsv --lm LM --hotwords hotwords.txt --out o.jsonl"),
     "decode phonemes": (TRIALS, "decode phonemes.tsv --lm LM --out other.jsonl"),
     "decode candidates": (TRIALS, "decode candidates.jsonl --lm LM --out o.jsonl"),
@@ -65,7 +72,7 @@ COMMANDS = {
     ),
     "prepare table": (TRIALS, "prepare table trials.csv --rate 50 --out table"),
     "train, 20 steps": (TRIALS, "train corpus --set steps=20 --out model"),
-    "import-model": ("one checkpoint", "import-model {samples}/checkpoints/t15/checkpoint --out lab"),
+    "import-model": ("{parameters} weights", "import-model checkpoint --out lab"),
     "decode corpus": (TRIALS, f"decode {SIGNALS} --out o.jsonl"),
     "adapt": (HEAVY, "adapt corpus --model model --split test --out adapted"),
     "replay": (HEAVY, f"replay {SIGNALS} --trials 2 --out replay"),
@@ -78,9 +85,20 @@ COMMANDS = {
     "prepare feis": (PROMPTS, "prepare feis feis --out eeg"),
     "eeg words": (PROMPTS, "eeg words eeg --out analysis"),
     "eeg speech, CSP-LDA": (PROMPTS, "eeg speech eeg --set methods=[csp-lda] --out analysis"),
+    "eeg speech, 3 networks, 5 steps": (
+        PROMPTS,
+        "eeg speech eeg --set methods=[eegnet,shallow-convnet,deep-convnet] --set steps=5 "
+        "--set speech=[imagined] --out analysis",
+    ),
     "eeg speaker, no network": (PROMPTS, "eeg speaker eeg --set published=null --out analysis"),
+    "eeg speaker, network, 5 steps": (
+        PROMPTS,
+        "eeg speaker eeg --set published.steps=5 --set conditions=[rest] --out analysis",
+    ),
     "eeg contrasts": (PROMPTS, "eeg contrasts eeg --out analysis"),
     "eeg transduce, 2 steps": (PROMPTS, "eeg transduce eeg --set steps=2 --set conditions=[overt] --out analysis"),
+    "prepare dtu": (LISTENERS, "prepare dtu dtu --out listeners"),
+    "eeg envelope, 2 folds, 5 steps": (LISTENERS, "eeg envelope listeners --set folds=2 --set steps=5 --out analysis"),
     "train --voice, 2 steps": (PROMPTS, "train eeg --voice unaligned --set steps=2 --out voice"),
     "speak, Griffin-Lim": ("{heavy} s", "speak few.npy --model voice --vocoder griffin-lim --out speech"),
     "eeg train-detector": (PROMPTS, "eeg train-detector eeg --out detector"),
@@ -88,9 +106,11 @@ COMMANDS = {
     "onsets, audio": (MINUTES, "onsets speech.wav --out o.jsonl"),
     "onsets, envelope": (MINUTES, "onsets envelope.npy --rate 64 --out o.jsonl"),
     "run precoss, A": (HEAVY, "run precoss --data {samples}/arctic --set sentences={heavy} --set variants=A --force"),
-    "report": ("two such runs", "report exp/precoss exp/precoss"),
+    "report": ("2 x {trials:,} trials", "report runs/first runs/second"),
 }
-ONE_SIZE = ("--help", "lm import, KenLM", "import-model", "report")
+ONE_SIZE = ("--help", "download demo")
+# The function of benchmark_inputs.py that makes a case's input, which has the same name.
+PREPARED = {"lm import, KenLM": "binary", "import-model": "checkpoint", "prepare dtu": "dtu", "report": "runs"}
 # For each: the input, what is done first, and what is timed.
 LONG_TRIAL = "decoder = Decoder.load(LM); frames = np.load('long.npy'); decoder.decode(frames[:9]).words"
 FRAMES = "{trial_frames:,} frames"
@@ -117,49 +137,16 @@ FUNCTIONS = {
 }
 
 
-def write_inputs(folder: Path, samples: Path, size: dict) -> None:
-    """The real samples, repeated to the size. Signals are noise."""
-    import numpy as np
+def prepare(name: str, folder: Path, size: dict) -> None:
+    """A child's peak memory starts from its parent's, so this process has to stay small, and a child does the work."""
 
-    from neuro2text.decoding.inputs import read_input
-    from neuro2text.io.audio import read_audio, write_wav
-    from neuro2text.io.tables import read_jsonl, write_jsonl
-    from neuro2text.io.text_files import read_text
+    def write() -> None:
+        getattr(import_module("benchmark_inputs"), name)(folder, size["samples"], size)
 
-    def repeated(items, count=size["trials"]):
-        return list(islice(cycle(items), count))
-
-    def write(name, lines):
-        (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-    generator = np.random.default_rng(0)
-    text = "\n".join(map(read_text, sorted((samples / "text").glob("*.xz")))).splitlines()
-    write("text.txt", lines := repeated(text, size["lines"]))
-    write("hotwords.txt", [" ".join(re.findall("[a-z]+", line)[:2]) + " zo" for line in lines[: size["hotwords"]]])
-    posteriors = read_input(samples / "posteriors/t15_like.npz")
-    items = repeated(posteriors)
-    frames = np.concatenate([item.log_probs for item in items])
-    lengths, sentences = [len(item.log_probs) for item in items], [item.sentence for item in items]
-    np.savez(
-        folder / "posteriors.npz", log_probs=frames, lengths=lengths, sentences=sentences, tokens=posteriors.tokens
-    )
-    np.save(folder / "long.npy", frames[: size["trial_frames"]])
-    header, *rows = read_text(samples / "intracortical/t15_recognized.tsv").splitlines()
-    rows = [f"{number}\t" + row.partition("\t")[2] for number, row in enumerate(repeated(rows))]
-    write("phonemes.tsv", [header, *rows])
-    write("few.tsv", [header, *rows[: size["heavy"]]])
-    write_jsonl(folder / "few.jsonl", [{"text": sentence} for sentence in sentences[: size["heavy"]]])
-    lists = repeated(read_jsonl(samples / "intracortical/t12_ten_models.jsonl"))
-    write_jsonl(folder / "candidates.jsonl", [row | {"id": number} for number, row in enumerate(lists)])
-    np.save(folder / "signal.npy", generator.standard_normal((100 * len(items), 64), np.float32))
-    cuts = (f'signal.npy,{2 * number},{2 * number + 2},"{text}"' for number, text in enumerate(sentences))
-    write("trials.csv", ["file,start,end,text", *cuts])
-    seconds = round(60 * size["minutes"])
-    np.save(folder / "eeg.npy", generator.standard_normal((256 * seconds, 14), np.float32))
-    np.save(folder / "few.npy", generator.standard_normal((256 * size["heavy"], 14), np.float32))
-    np.save(folder / "envelope.npy", generator.random(64 * seconds))
-    speech = read_audio(samples / "arctic/audio/arctic_a0100.flac", 16000)
-    write_wav(folder / "speech.wav", np.resize(speech, 16000 * seconds), 16000)
+    if not (folder / name).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (writer := get_context("fork").Process(target=write)).start()
+        writer.join()
 
 
 def measure(arguments: list[str], folder: Path, limit: int) -> tuple[float, float, str]:
@@ -175,12 +162,15 @@ def measure(arguments: list[str], folder: Path, limit: int) -> tuple[float, floa
 
 
 def run_case(name: str, folder: Path, size: dict, limit: int) -> tuple[float, float]:
-    lm = str(folder.parent / "large" / "lm")
+    shared = {"LM": str(folder.parent / "large" / "lm"), "KENLM": str(folder.parent / "large" / "kenlm")}
+    prepare("first", folder, size)
+    if name in PREPARED:
+        prepare(PREPARED[name], folder, size)
     if name in COMMANDS:
-        words = [lm if word == "LM" else word.format(**size) for word in shlex.split(COMMANDS[name][1])]
+        words = [shared.get(word) or word.format(**size) for word in shlex.split(COMMANDS[name][1])]
         return measure(["-m", "neuro2text", *words], folder, limit)[:2]
     _, setup, timed = FUNCTIONS[name]
-    imports = f"import time, numpy as np; from neuro2text import Corpus, Decoder; LM = {lm!r}"
+    imports = f"import time, numpy as np; from neuro2text import Corpus, Decoder; LM = {shared['LM']!r}"
     program = [
         imports,
         setup.format(**size),
@@ -215,13 +205,10 @@ def main() -> None:
     options = parser.parse_args()
     samples, work = options.samples.resolve(), options.work.resolve()
     os.environ.update(OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
-    sizes = {scale: size | {"samples": samples} for scale, size in SIZES.items()}
-    for scale, size in sizes.items():
-        if not (work / scale / "speech.wav").exists():
-            (work / scale).mkdir(parents=True, exist_ok=True)
-            # A child's peak memory starts from its parent's, so this process has to stay small.
-            (writer := Process(target=write_inputs, args=(work / scale, samples, size))).start()
-            writer.join()
+    sizes = {
+        scale: {name: values[index] for name, values in SIZES.items()} | {"samples": samples}
+        for index, scale in enumerate(SCALES)
+    }
     saved = work / "figures.json"
     figures = json.loads(saved.read_text()) if saved.exists() else {}
     for name, scale in product([*COMMANDS, *FUNCTIONS], sizes):
