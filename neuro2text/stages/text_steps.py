@@ -17,7 +17,7 @@ from neuro2text.io.output import writing
 from neuro2text.io.tables import write_jsonl
 from neuro2text.io.text_files import read_text
 from neuro2text.stages.config import RecipeLmConfig
-from neuro2text.stages.corpus_steps import describe, prepare  # noqa: F401
+from neuro2text.stages.corpus_steps import describe
 from neuro2text.stages.parts import Parts
 from neuro2text.training.config import TrainConfig
 
