@@ -13,8 +13,10 @@ class Dropout(nn.Module):
         self.rate = rate
 
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.rate and values.is_cpu):
-            return functional.dropout(values, self.rate, self.training)
+        if not (self.training and self.rate):
+            return values
+        if not values.is_cpu:
+            return functional.dropout(values, self.rate)
         draws = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         uniform = draws.view(torch.int16)[: values.numel()].view(values.shape).to(values.dtype)
         return values * uniform.ge_((self.rate - 0.5) * 2**16).div_(1 - self.rate)
