@@ -2,6 +2,6 @@
 also: []
 train:
   model:
-    encoder: {lookahead: 0}
+    encoder: {kernel: 4, lookahead: 0}
     regression:
-      decoder: {lookahead: 0}
+      decoder: {kernel: 3, lookahead: 0}
