@@ -25,7 +25,7 @@ class VoiceConfig(ListeningConfig):
     """A voice for a text recipe's first model, whose encoder and CTC head stay as they are."""
 
     regression: PromptRegressionConfig = PromptRegressionConfig()
-    train: TrainConfig = TrainConfig()  # unless it sets steps, a third of the text model's
+    train: TrainConfig = TrainConfig()  # unless it sets steps, they follow the text model's
     training_trials: PositiveInt = 2000  # at most
 
     @model_validator(mode="after")

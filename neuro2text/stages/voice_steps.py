@@ -1,6 +1,7 @@
 """The work of the voice stages. Each system's speech is saved as WAV files, and all scores come from those files."""
 
 import json
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -31,6 +32,7 @@ from neuro2text.voice.scores import DEFINITION, acoustic_scores
 from neuro2text.voice.tts import Tts
 from neuro2text.voice.vocoders import Vocoder, load_vocoder
 
+STEPS_SHARE, MOST_STEPS = 0.75, 4000  # for a voice, of the text model's steps
 RIDGE_VAL_TRIALS = 50
 
 
@@ -38,7 +40,8 @@ def add_voice(trials: Corpus, base: Path, plugin: str | None, config: VoiceConfi
     from neuro2text.training.train import train
 
     model = Model.load(base, plugin).spec.model.model_dump() | {"regression": config.regression.model_dump()}
-    steps = config.train.steps or -(-json.loads((base / SUMMARY_FILE).read_bytes())["steps"] // 3)
+    text_steps = json.loads((base / SUMMARY_FILE).read_bytes())["steps"]
+    steps = config.train.steps or min(math.ceil(STEPS_SHARE * text_steps), MOST_STEPS)
     settings = config.train.model_dump() | {"model": model, "base": base, "steps": steps, "tts_cache": tts_cache}
     train(trials, out, TrainConfig.model_validate(settings))
 

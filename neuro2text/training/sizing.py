@@ -78,7 +78,8 @@ def fill_sizes(config: TrainConfig, examples: Examples, rate: float) -> TrainCon
         _fill(model["encoder"], width=size.width, layers=layers, dropout=0.1)
     if kind in ("conv", "transformer", "conformer"):
         _fill(model["encoder"], lookahead=LOOKAHEAD_FRAMES)
-    _fill(values["optimiser"], lr=0.005 * min(SIZES[0].width / (model["encoder"]["width"] or size.width), 1))
+    learner = (model["regression"]["decoder"] if config.base else None) or model["encoder"]
+    _fill(values["optimiser"], lr=0.005 * min(SIZES[0].width / (learner["width"] or size.width), 1))
     _fill(values, batch_size=max(32 if uses_cuda(config) else 16, 4 * config.devices * config.nodes))
     speaks = config.model.regression is not None and config.model.regression.target == "mel"
     _fill(values["optimiser"], kind="muon" if speaks else "adamw")
