@@ -29,6 +29,7 @@ from neuro2text.training.selection import common_rate, training_examples, usable
 from neuro2text.training.sizing import fill_sizes
 from neuro2text.training.state import CURVES_FILE, RunState
 from neuro2text.training.targets import fit_scale, with_speech
+from neuro2text.voice.options import DEFAULT_TTS_VOICE
 
 ERROR_NAMES = {"phonemes": "PER", "characters": "CER", "words": "WER"}
 PLATEAU_ERROR = 65.0  # about what guessing common tokens earns
@@ -43,6 +44,8 @@ def train(corpus: Corpus, out: Path, config: TrainConfig | None = None, started:
     `started` is the `time.time()` from which `max_minutes` counts.
     """
     base, config = load_base(config or TrainConfig())
+    if (voice := config.model.regression) and voice.audio != "tts" and voice.tts_voice != DEFAULT_TTS_VOICE:
+        raise InputError("model.regression.tts_voice does not apply to recorded audio")
     if wants_classifier(corpus, config):
         return train_classifier(corpus, Path(out), config, started)
     with framed(corpus, config, base) as (corpus, config, raw):

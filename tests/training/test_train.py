@@ -141,6 +141,8 @@ def test_tensorboard_gets_the_same_curve_as_the_csv(planted, tmp_path):
 def test_bad_input_leaves_no_model(planted, tmp_path):
     with pytest.raises(InputError, match="no labelled trials in its train split"):
         train(planted.select("test"), tmp_path / "model")
+    with pytest.raises(InputError, match="tts_voice does not apply"):
+        train(planted, tmp_path / "model", config("model.regression={audio: aligned, tts_voice: other}"))
     with pytest.raises(InputError, match="diverged"):
         train(planted, tmp_path / "model", config("steps=20", "optimiser.lr=1.0e+20"))
     assert not list(tmp_path.iterdir())
