@@ -5,7 +5,7 @@ train:
   steps: 2000  # a count, not a time limit, so that a slower machine gets the same scores
 voice:
   vocoder: griffin-lim  # needs no download
-  training_trials: 600
+  training_trials: 600  # at most, which takes every fourth
   scored_trials: 25
   regression:
     decoder: {lookahead: 8}
