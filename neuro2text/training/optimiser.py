@@ -19,9 +19,8 @@ def build_optimiser(network: Network, config: OptimiserConfig) -> torch.optim.Op
             decay = config.session_decay if isinstance(network.input_layer, Projection) else 0.0
         share = config.input_lr_share if name.startswith("input_layer.") else 1.0
         is_hidden = name.startswith(("encoder.", "regression.decoder.")) and name.endswith(".weight")
-        groups.setdefault((share, decay, config.kind == "muon" and is_hidden and parameter.ndim == 2), []).append(
-            parameter
-        )
+        orthogonal = config.kind == "muon" and is_hidden and parameter.ndim == 2
+        groups.setdefault((share, decay, orthogonal), []).append(parameter)
     return {"adam": torch.optim.Adam, "muon": Muon}.get(config.kind or "", torch.optim.AdamW)(
         [
             {"params": group, "lr_share": share, "weight_decay": decay, "orthogonal": orthogonal}
