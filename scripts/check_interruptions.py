@@ -34,7 +34,8 @@ CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir")
 TIMED_FILES = re.compile(r"curves\.|report\.html|^\.stages/")
 TIMED_KEYS = re.compile("seconds|real_time|loading_share|^command$")
 TRAIN = ["train.steps=3", "train.validations=1", "train.checkpoint_seconds=0"]
-TIDYING = "stopped while tidying up"
+TERMINATED, TIDYING = "SIGTERM was sent", "while tidying up"
+LARGEST_DISK = 1 << 30
 Files = dict[str, object]
 
 
@@ -124,8 +125,8 @@ def forked(words: list[str], before_change: Callable[[int], object] = lambda num
 
 
 def terminate() -> None:
-    if {"_recover", "remove", "rmtree"} & {frame.name for frame in traceback.extract_stack()}:
-        print(TIDYING, file=sys.stderr)
+    is_tidying = {"_recover", "remove", "rmtree"} & {frame.name for frame in traceback.extract_stack()}
+    print(TERMINATED, TIDYING * bool(is_tidying), file=sys.stderr)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -168,9 +169,13 @@ class Trials:
                     return stage - 1
             shutil.copytree(self.out, self.work / str(stage))
 
-    def start_from(self, stage: int) -> None:
+    def clear(self) -> None:
+        tempfile.tempdir = None
         for folder in (self.out, self.scratch):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def start_from(self, stage: int) -> None:
+        self.clear()
         self.scratch.mkdir()
         tempfile.tempdir = str(self.scratch)
         if stage:
@@ -182,19 +187,18 @@ class Trials:
 
     def fill_disk(self) -> None:
         if self.disk:
-            os.posix_fallocate(
-                os.open(self.disk / "ballast", os.O_CREAT | os.O_RDWR), 0, shutil.disk_usage(self.disk).free
-            )
+            with (self.disk / "ballast").open("wb") as ballast:
+                os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(self.disk).free)
         else:
             resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
     def faults(self, stage: int, points: int) -> Iterator[str]:
         words, wanted = [*self.words, f"--stop-stage={stage}"], contents(self.work / str(stage))
         self.start_from(stage - 1)
-        seconds = self.work / "second run"
-        status, _, changes = forked(words, lambda number: number == 4 and seconds.write_text(forked(words)[1]))
-        if status or "another run is using" not in seconds.read_text() or contents(self.out) != wanted:
-            yield f"two runs: status {status}, {seconds.read_text()!r}, {differing(wanted, contents(self.out))}"
+        refusal = self.work / "second run"  # which starts a few changes in, when the first holds the folder
+        status, _, changes = forked(words, lambda number: number == 4 and refusal.write_text(forked(words)[1]))
+        if status or "another run is using" not in refusal.read_text() or contents(self.out) != wanted:
+            yield f"two runs: status {status}, {refusal.read_text()!r}, {differing(wanted, contents(self.out))}"
         stops = {
             "SIGKILL": lambda: os.kill(os.getpid(), signal.SIGKILL),
             "SIGTERM": terminate,
@@ -215,7 +219,7 @@ class Trials:
 
     def after_stop(self, how: str, status: int, errors: str, before: Files, words: list[str], wanted: Files):
         is_tidying = TIDYING in errors
-        if status not in {"SIGKILL": (0, -9), "SIGTERM": (0, 143), "full disk": (0, 1)}[how]:
+        if status not in {"SIGKILL": (0, -9), "SIGTERM": (143 * (TERMINATED in errors),), "full disk": (0, 1)}[how]:
             yield f"status {status}, {errors}"
         elif status == 1 and not re.search("error: .*disk is full", errors.splitlines()[-1]):
             yield errors.splitlines()[-1]
@@ -245,16 +249,19 @@ def main() -> int:
     parser.add_argument("--stages", type=int, nargs="+", help="default: all")
     parser.add_argument("--disk", type=Path, help="a small, empty file system to fill (default: a file size limit)")
     options = parser.parse_args()
+    if options.disk and (any(options.disk.iterdir()) or shutil.disk_usage(options.disk).total > LARGEST_DISK):
+        parser.error("--disk gets filled, so it must be an empty file system of at most 1 GB, such as a tmpfs")
     logging.disable(logging.WARNING)
-    faults, temporary = 0, tempfile.gettempdir()
+    faults = 0
     for kind in options.kinds:
-        with tempfile.TemporaryDirectory(dir=temporary) as work:
+        with tempfile.TemporaryDirectory() as work:
             trials = Trials(KINDS[kind](Path(work), options.samples), Path(work), options.disk)
             stages = trials.run_whole()
             for stage in options.stages or range(1, stages + 1):
                 found = list(trials.faults(stage, options.points))
                 print(f"{kind}, stage {stage} of {stages}: {len(found)} faults", *found, sep="\n  ", flush=True)
                 faults += len(found)
+            trials.clear()
     return int(faults > 0)
 
 
