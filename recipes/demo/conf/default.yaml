@@ -10,6 +10,7 @@ voice:
   regression:
     decoder: {lookahead: 8}
   train:
+    steps: 900
     batch_size: 8
     validations: 3
     augment: {noise: 0.4, noise_epochs: 0, masks: 0}
