@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from neuro2text.io.device import default_device
 from neuro2text.training.config import OptimiserConfig
 from neuro2text.training.text_loop import fit_text_model
 
@@ -44,18 +45,19 @@ def train_network(
 ) -> nn.Module:
     """Trains for a fixed number of steps, so that no held-out trial chooses when to stop."""
     torch.manual_seed(seed)
-    network = build_network(method, inputs.shape[1], inputs.shape[2], classes)
+    device = default_device()
+    network = build_network(method, inputs.shape[1], inputs.shape[2], classes).to(device)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # up to a third faster on a CPU
     weights = (len(labels) / classes / np.bincount(labels, minlength=classes).clip(1)).astype(np.float32)
     batches = np.random.default_rng(seed).integers(len(labels), size=(steps, BATCH))
 
     def step_loss(step: int) -> Tensor:
-        device, rows = next(network.parameters()).device, batches[step]
+        rows = batches[step]
         batch, *given = (torch.as_tensor(array, device=device) for array in (inputs[rows], labels[rows], weights))
         return loss(network(batch.float()), *given)
 
     fit_text_model(network, step_loss, steps, OPTIMISER)
-    return network
+    return network.cpu()
 
 
 @torch.no_grad()
