@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import inf
@@ -32,7 +32,7 @@ def with_splits(cuts: Sequence[Cut]) -> list[Cut]:
             own = _in_time_order(cuts, [index for index, cut in enumerate(cuts) if cut.subject == subject and cut.text])
             chosen |= zip(own, _splits([cuts[index] for index in own]), strict=True)
     cuts = [replace(cut, split=chosen.get(index, "test")) for index, cut in enumerate(cuts)]
-    if shared := _straddling({index: cuts[index] for index in chosen}):
+    if shared := _straddling(cuts):
         first = cuts[min(shared)].id
         logger.warning("Leaving out %d trials, such as %s, that overlap a held-out trial", len(shared), first)
     return [cut for index, cut in enumerate(cuts) if index not in shared]
@@ -78,10 +78,10 @@ def _boundaries(cuts: Sequence[Cut], share: float, most: float) -> list[int]:
     return [*found, aim]
 
 
-def _straddling(cuts: Mapping[int, Cut]) -> set[int]:
+def _straddling(cuts: Sequence[Cut]) -> set[int]:
     """Val trials that share samples with a test trial, and train trials that do with either."""
     by_file = defaultdict(list)
-    for index, cut in cuts.items():
+    for index, cut in enumerate(cuts):
         by_file[cut.path.resolve()].append(index)
     found = set()
     for indices in by_file.values():

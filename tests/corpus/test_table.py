@@ -123,6 +123,11 @@ def test_a_split_column_cannot_put_held_out_samples_into_training(seed):
         assert displacers & {owners.get(cut.start - 1), owners.get(cut.start + 1)}
 
 
+def test_an_unlabelled_trial_is_held_out_too():
+    cuts = [Cut(Path("a.edf"), 0, 2, "yes"), Cut(Path("a.edf"), 1, 3), Cut(Path("a.edf"), 3, 5, "no")]
+    assert [(cut.start, cut.split) for cut in with_splits(cuts)] == [(1, "test"), (3, "train")]
+
+
 def test_names_in_another_letter_case_are_the_same_names(tmp_path):
     (tmp_path / "raw").mkdir()
     np.save(tmp_path / "raw/a.npy", SIGNAL)
