@@ -41,10 +41,8 @@ def _config(options: argparse.Namespace, overrides: Sequence[str] = ()) -> "Base
     chosen = config_file(options.recipe, options.config) if options.config else None
     kind, default = recipe_kind(options.recipe), config_file(options.recipe)
     config = load_config(kind.config_type, chosen, [*options.set, *overrides], base=default)
-    if config.kind != kind_name(options.recipe):
-        raise InputError(
-            f"kind: the recipe {options.recipe} is of the kind {kind_name(options.recipe)}, not {config.kind}"
-        )
+    if config.kind != (own_kind := kind_name(options.recipe)):
+        raise InputError(f"kind: the recipe {options.recipe} is of the kind {own_kind}, not {config.kind}")
     return config
 
 

@@ -79,6 +79,7 @@ def discriminant(training: np.ndarray, labels: np.ndarray, tested: np.ndarray, s
     """The classes that LDA predicts."""
     classes, places = np.unique(labels, return_inverse=True)
     means = np.array([training[labels == label].mean(0, dtype=float) for label in classes])
-    spread = (training - means[places]).std(0) + 1e-3
-    [weights], [biases] = discriminants((training - means[places]) / spread, means / spread, [shrinkage])
+    residuals = training - means[places]
+    spread = residuals.std(0) + 1e-3
+    [weights], [biases] = discriminants(residuals / spread, means / spread, [shrinkage])
     return classes[(tested / spread @ weights + biases).argmax(1)]

@@ -87,9 +87,10 @@ def decode_fold(
     options = {"classifier": False, "steps": config.steps, "validations": 4, "validation_trials": 100}
     train_config = TrainConfig.model_validate(settings | options | {"seed": config.seed})
     model, found = fit_model(_with_val(training, rate), training.info, train_config, training.path), {}
+    known = people(training)
     for person, own in enumerate(each_person(tested)):
         trials = list(_prepared(tested.take(own), rate))
-        usual = load_signals(people(training)[trials[0].subject].spread(STATISTICS_TRIALS), rate)
+        usual = load_signals(known[trials[0].subject].spread(STATISTICS_TRIALS), rate)
         noise = noise_like([trial.features for trial in trials], usual, config.seed + person)
         trials += [replace(trial, features=signal) for trial, signal in zip(trials, noise, strict=True)]
         scores = model.trial_log_probs(trials)
